@@ -1,0 +1,130 @@
+package vfs
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+
+	"github.com/cordon-run/cordon/vfs/internal/overlay"
+	"github.com/cordon-run/cordon/vfs/internal/tree"
+)
+
+// Kind says what became of a path.
+type Kind string
+
+// The kinds of change.
+const (
+	Added    Kind = "added"
+	Modified Kind = "modified"
+	Deleted  Kind = "deleted"
+)
+
+// A Change is a file or link that differs from the base.
+type Change struct {
+	// Path is relative to the workspace.
+	Path string `json:"path"`
+	Kind Kind   `json:"kind"`
+}
+
+// kindOf gives the kind of change that d is, unless it concerns no file or link.
+func kindOf(d overlay.Diff) (Kind, bool) {
+	switch {
+	case d.Old.IsFile() && d.New.IsFile():
+		return Modified, true
+	case d.New.IsFile():
+		return Added, true
+	}
+	return Deleted, d.Old.IsFile()
+}
+
+func sortChanges(changes []Change) {
+	slices.SortFunc(changes, func(a, b Change) int { return strings.Compare(a.Path, b.Path) })
+}
+
+// Changes lists, sorted, the files and links that differ from the base. It
+// leaves out git's bookkeeping, but not what Apply would hold back. With
+// Through it lists what has changed since Track.
+func (w *Workspace) Changes() ([]Change, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.closed {
+		return nil, errClosed
+	}
+	var changes []Change
+	for _, v := range w.views[:1] {
+		diffs, err := w.diffs(v)
+		if err != nil {
+			return nil, fmt.Errorf("list changes: %w", err)
+		}
+		for _, d := range diffs {
+			if kind, ok := kindOf(d); ok && !d.Hidden && !strings.Contains("/"+d.Path, "/.git/") {
+				changes = append(changes, Change{d.Path, kind})
+			}
+		}
+	}
+	sortChanges(changes)
+	return changes, nil
+}
+
+func (w *Workspace) diffs(v *view) ([]overlay.Diff, error) {
+	if v.upper != nil {
+		return v.againstBase().Run()
+	}
+	if w.manifest == nil {
+		return nil, errors.New("a write-through workspace knows its changes only after Track")
+	}
+	now, err := v.list()
+	if err != nil {
+		return nil, err
+	}
+	var diffs []overlay.Diff
+	for path, info := range now {
+		if old := w.manifest[path]; old.Stamp() != info.Stamp() {
+			diffs = append(diffs, overlay.Diff{Path: path, Old: old, New: info})
+		}
+	}
+	for path, old := range w.manifest {
+		if !now[path].Exists() {
+			diffs = append(diffs, overlay.Diff{Path: path, Old: old})
+		}
+	}
+	return diffs, nil
+}
+
+// Track records the state of a Through workspace for Changes to compare with,
+// at the cost of a walk. In other modes, and once it has succeeded, it does nothing.
+func (w *Workspace) Track() (err error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.closed {
+		return errClosed
+	}
+	if w.opts.Mode != Through || w.manifest != nil {
+		return nil
+	}
+	if w.manifest, err = w.views[0].list(); err != nil {
+		return fmt.Errorf("track changes: %w", err)
+	}
+	return nil
+}
+
+// list describes the files and links in the host folder.
+func (v *view) list() (map[string]tree.Info, error) {
+	files := map[string]tree.Info{}
+	var budget tree.Budget
+	err := tree.Walk(v.host, "", func(e tree.Entry) error {
+		if v.hidden[e.Path] {
+			return fs.SkipDir
+		}
+		if e.IsFile() {
+			files[e.Path] = e.Info
+		}
+		return budget.Spend(e.Path)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return files, nil
+}

@@ -1,0 +1,36 @@
+package vfs
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+
+	"github.com/cordon-run/cordon/vfs/internal/mounts"
+	"github.com/cordon-run/cordon/vfs/internal/tree"
+)
+
+// RemoveAll removes a tree that a guest wrote, whatever its modes and depth.
+// It follows no link below dir. A dir that does not exist is no error.
+func RemoveAll(dir string) error {
+	parent, name := filepath.Split(filepath.Clean(dir))
+	d, err := tree.Open(parent+".", tree.Never)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err == nil {
+		defer d.Close()
+		err = d.RemoveAll(name)
+	}
+	if err != nil {
+		return fmt.Errorf("remove %q: %w", dir, err)
+	}
+	return nil
+}
+
+// MountsBelow lists, sorted, the host's mount points strictly below dir, which
+// is absolute and has no link in it. The mount table is read again only when
+// it has changed, so a repeated call costs one system call.
+func MountsBelow(dir string) ([]string, error) {
+	return mounts.Below(filepath.Clean(dir))
+}

@@ -1,0 +1,184 @@
+package vfs
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cordon-run/cordon/vfs/internal/clock"
+	"github.com/cordon-run/cordon/vfs/internal/tree"
+)
+
+func (w *Workspace) open() error {
+	dir, _, err := locate(w.opts.Dir)
+	if err != nil {
+		return fmt.Errorf("session folder %w", err)
+	}
+	w.opts.Dir = dir
+	for _, path := range w.opts.Hidden {
+		if !filepath.IsAbs(path) {
+			return fmt.Errorf("the hidden path %q is not absolute", path)
+		}
+		w.hide(tree.Resolve(path))
+	}
+	w.hide(dir)
+	if w.opts.Journal != "" {
+		if w.opts.Journal, err = filepath.Abs(w.opts.Journal); err != nil {
+			return err
+		}
+		w.hide(tree.Resolve(w.opts.Journal))
+	}
+
+	if w.opts.Mode == Empty {
+		err = w.openEmpty()
+	} else {
+		err = w.openSource()
+	}
+	if err != nil {
+		return err
+	}
+	for _, f := range w.opts.Mounts {
+		if err := w.openMount(f); err != nil {
+			return fmt.Errorf("--mount %w", err)
+		}
+	}
+	return nil
+}
+
+func (w *Workspace) openEmpty() error {
+	path := filepath.Join(w.opts.Dir, "workspace")
+	if err := os.Mkdir(path, 0o755); err != nil {
+		return err
+	}
+	upper, err := tree.Open(path, tree.Always)
+	w.views = []*view{{upper: upper}}
+	w.layers = []Layer{{Access: Scratch, Source: path, Mounts: []Mount{{At: Root}}}}
+	return err
+}
+
+func (w *Workspace) openSource() error {
+	source, typed, err := w.locateShown(w.opts.Source)
+	if err != nil {
+		return fmt.Errorf("workspace %w", err)
+	}
+	at := []string{Root}
+	if canMountAt(source) {
+		at = append(at, source)
+	}
+	if typed != source && canMountAt(typed) && !tree.Within(source, typed) {
+		at = append(at, typed)
+	}
+	v := &view{path: source}
+	w.views = []*view{v}
+	if err := w.show(v, at, w.opts.Mode); err != nil {
+		return fmt.Errorf("workspace: %w", err)
+	}
+	return nil
+}
+
+func (w *Workspace) openMount(f Folder) error {
+	host, typed, err := w.locateShown(f.Host)
+	if err != nil {
+		return err
+	}
+	at := typed
+	if f.Guest != "" {
+		at = filepath.Clean(f.Guest)
+	}
+	taken := func(l Layer) bool { return slices.ContainsFunc(l.Mounts, func(m Mount) bool { return m.At == at }) }
+	switch {
+	case !filepath.IsAbs(at):
+		return fmt.Errorf("%q: the place in the sandbox, %q, must be an absolute path", f.Host, f.Guest)
+	case at == "/" || slices.ContainsFunc(w.layers, taken):
+		return fmt.Errorf("%q: the sandbox already has something at %q; name another place with HOST:GUEST", f.Host, at)
+	}
+	switch info := tree.Lstat(host); {
+	case info.IsRegular():
+		w.layers = append(w.layers, Layer{Access: ReadOnly, Source: host, Mounts: []Mount{{At: at}}})
+		return nil
+	case !info.IsDir():
+		return fmt.Errorf("%q: it is neither a folder nor a regular file", f.Host)
+	}
+	v := &view{path: host}
+	defer v.close()
+	if err := w.show(v, []string{at}, Live); err != nil {
+		return fmt.Errorf("%q: %w", f.Host, err)
+	}
+	return nil
+}
+
+// show opens a view's folders and adds its layer, mounted at each of at.
+func (w *Workspace) show(v *view, at []string, mode Mode) (err error) {
+	if v.host, err = tree.Open(v.path, tree.Folders); errors.Is(err, unix.ENOTDIR) {
+		return fmt.Errorf("%q is not a folder", v.path)
+	} else if err != nil {
+		return err
+	}
+	layer := Layer{Access: WriteThrough, Source: v.path, Hidden: w.hiddenBelow(v.path)}
+	for path := range v.hidden {
+		layer.Hidden = append(layer.Hidden, path)
+	}
+	layer.Hidden = outermost(layer.Hidden)
+	v.hidden = make(map[string]bool, len(layer.Hidden))
+	for _, path := range layer.Hidden {
+		v.hidden[path] = true
+	}
+	for _, path := range at {
+		layer.Mounts = append(layer.Mounts, Mount{At: path})
+	}
+	if mode != Through {
+		if err := w.overlay(v, &layer, mode == Snapshot); err != nil {
+			return err
+		}
+	}
+	w.layers = append(w.layers, layer)
+	return nil
+}
+
+// overlay makes layer copy-on-write, over a copy if one is wanted or needed.
+func (w *Workspace) overlay(v *view, layer *Layer, copied bool) error {
+	if !copied {
+		below, err := MountsBelow(v.path)
+		if err != nil {
+			return err
+		}
+		copied = len(below) > 0
+		if copied && w.opts.Mode != Snapshot && !v.isSmall() {
+			return fmt.Errorf("%q has a mount below it, %q, which overlayfs cannot show, and is too large to be copied unasked "+
+				"(the limit is %d entries and %d MiB); pass --snapshot to copy it", v.path, below[0], smallEntries, smallBytes>>20)
+		}
+	}
+	info, err := v.host.Info()
+	if err != nil {
+		return err
+	}
+	layer.Access = CopyOnWrite
+	layer.Dir = filepath.Join(w.opts.Dir, "layer"+strconv.Itoa(len(w.layers)))
+	for _, path := range []string{layer.Dir, layer.Work(), layer.Upper()} {
+		if err := os.Mkdir(path, 0o700); err != nil {
+			return err
+		}
+	}
+	// The root of an overlay has the mode of its upper folder.
+	mark, err := clock.Set(layer.Upper(), info.Mode&0o7777)
+	if err != nil {
+		return &fs.PathError{Op: "chmod", Path: layer.Upper(), Err: err}
+	}
+	if len(w.layers) == 0 {
+		w.began = mark
+	}
+	if v.upper, err = tree.Open(layer.Upper(), tree.Always); err != nil {
+		return err
+	}
+	if copied {
+		w.Settle()
+		layer.Source, err = w.copyBase(v)
+	}
+	return err
+}

@@ -1,0 +1,70 @@
+package vfs
+
+import (
+	"golang.org/x/sys/unix"
+
+	"github.com/cordon-run/cordon/vfs/internal/overlay"
+	"github.com/cordon-run/cordon/vfs/internal/tree"
+)
+
+// setID are the mode bits that no file written by this package has.
+const setID = unix.S_ISUID | unix.S_ISGID
+
+// A role says what a view is to the workspace.
+type role uint8
+
+const (
+	workspaceRole role = iota
+	gitRole            // a git folder outside the workspace: commits are applied to it
+	aroundRole         // the work tree around the workspace: never applied
+)
+
+// A view is a host folder together with what the sandbox did to it.
+type view struct {
+	role   role
+	path   string    // of the host folder; "" with Empty
+	host   *tree.Dir // nil with Empty
+	upper  *tree.Dir // what the sandbox writes to; nil with Through
+	copy   *tree.Dir // the copied base, if there is one
+	hidden map[string]bool
+
+	// carried records what Apply has done: see overlay.Scan.
+	carried map[string]map[string]tree.Stamp
+}
+
+func (v *view) close() {
+	v.host.Close()
+	v.upper.Close()
+	v.copy.Close()
+}
+
+// base is the folder that the sandbox sees below its changes.
+func (v *view) base() *tree.Dir {
+	if v.copy != nil {
+		return v.copy
+	}
+	return v.host
+}
+
+// againstHost compares the sandbox's view with the host folder.
+func (v *view) againstHost() overlay.Scan {
+	return overlay.Scan{Upper: v.upper, Base: v.host, Plain: v.host == nil, Hidden: v.hidden, Carried: v.carried}
+}
+
+// againstBase compares the sandbox's view with its base.
+func (v *view) againstBase() overlay.Scan {
+	if v.copy != nil {
+		return overlay.Scan{Upper: v.upper, Base: v.copy, Hidden: v.hidden}
+	}
+	return v.againstHost()
+}
+
+// hides reports whether path is hidden or lies in a hidden folder.
+func (v *view) hides(path string) bool {
+	for parent := range tree.Parents(path) {
+		if v.hidden[parent] {
+			return true
+		}
+	}
+	return v.hidden[path]
+}

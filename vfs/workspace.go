@@ -1,0 +1,128 @@
+// Package vfs gives a sandbox its workspace: a view of a host folder whose
+// changes can be listed, printed as a patch and applied to the host.
+//
+// The package mounts nothing. It prepares folders and describes them as Layers
+// for a back end to mount. It distrusts what the sandbox wrote there, and reads
+// it safely while the sandbox is running.
+package vfs
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"sync"
+
+	"github.com/cordon-run/cordon/vfs/internal/clock"
+	"github.com/cordon-run/cordon/vfs/internal/tree"
+)
+
+// Mode says how a workspace relates to its host folder.
+type Mode uint8
+
+const (
+	// Live is a copy-on-write view of the host folder itself.
+	Live Mode = iota
+	// Empty has no host folder.
+	Empty
+	// Snapshot is a copy-on-write view of a copy of the host folder.
+	Snapshot
+	// Through writes straight to the host folder.
+	Through
+)
+
+// A Folder is a further host folder to show. It is copy-on-write in every Mode
+// and is never applied. A regular file is shown read-only.
+type Folder struct {
+	Host string
+	// Guest is where the sandbox sees it; empty means at its host path.
+	Guest string
+}
+
+// Options describes a workspace.
+type Options struct {
+	// Dir is the session's private folder. It exists, and the caller removes it.
+	Dir string
+	// Source is the host folder as the user typed it. Empty does not use it.
+	Source string
+	Mode   Mode
+	Mounts []Folder
+	// Hidden lists absolute host paths that no layer may show, and that Apply
+	// never touches. Dir and Journal are hidden without being listed.
+	Hidden []string
+	// Home is the user's home folder.
+	Home string
+	// Journal is where Apply keeps the records that Recover needs. It outlives
+	// the session, and is made when first needed.
+	Journal string
+	// Protected lists absolute host paths that Apply holds back, besides git's.
+	Protected []string
+}
+
+// A Workspace is one session's view of the host. It is safe for concurrent use.
+type Workspace struct {
+	opts   Options
+	hidden []string // resolved
+	layers []Layer
+	start  string
+	notes  []string
+	began  clock.Mark
+
+	mu       sync.Mutex
+	closed   bool
+	views    []*view // the workspace, then the git folders and work tree around it
+	manifest map[string]tree.Info
+}
+
+var errClosed = fmt.Errorf("the workspace is closed: %w", fs.ErrClosed)
+
+// Open prepares a workspace. Its cost does not depend on the size of Source,
+// unless Source is copied.
+func Open(opts Options) (*Workspace, error) {
+	if opts.Mode > Through {
+		return nil, fmt.Errorf("unknown workspace mode %d", opts.Mode)
+	}
+	if opts.Dir == "" {
+		return nil, errors.New("a workspace needs a session folder")
+	}
+	w := &Workspace{opts: opts, start: Root}
+	if err := w.open(); err != nil {
+		return nil, errors.Join(err, w.Close())
+	}
+	return w, nil
+}
+
+// Layers lists what a back end must mount. The workspace comes first.
+func (w *Workspace) Layers() []Layer { return slices.Clone(w.layers) }
+
+// Start is the sandbox folder in which calls start: Root, unless git works
+// only from the workspace's host path.
+func (w *Workspace) Start() string { return w.start }
+
+// Notes lists things worth telling the user once.
+func (w *Workspace) Notes() []string { return slices.Clone(w.notes) }
+
+func (w *Workspace) note(format string, args ...any) {
+	w.notes = append(w.notes, fmt.Sprintf(format, args...))
+}
+
+// Settle returns once any edit on the host is sure to count as made after the
+// session began. Call it before the sandbox first reads the workspace. It
+// returns at once on Linux 6.13 and later, and otherwise waits at most until
+// the clock tick in which Open ran has ended.
+func (w *Workspace) Settle() {
+	if !w.began.Sharp && (w.opts.Mode == Live || w.opts.Mode == Snapshot) {
+		clock.Pass(w.began.Time)
+	}
+}
+
+// Close releases the workspace's descriptors. It may be called again.
+func (w *Workspace) Close() error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.closed = true
+	for _, v := range w.views {
+		v.close()
+	}
+	return nil
+}
