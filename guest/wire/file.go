@@ -1,0 +1,84 @@
+package wire
+
+// A FileRequest is one call of a file tool. Exactly one of its pointers is set.
+// Relative paths start at the current folder, and "~/" at $HOME.
+type FileRequest struct {
+	Read  *FileRead  `json:"read,omitempty"`
+	Write *FileWrite `json:"write,omitempty"`
+	Edit  *FileEdit  `json:"edit,omitempty"`
+	Glob  *FileGlob  `json:"glob,omitempty"`
+	Grep  *FileGrep  `json:"grep,omitempty"`
+	// MaxOutput is the most bytes that the reply's text may have. Zero means 30,000.
+	MaxOutput int `json:"max_output,omitempty"`
+}
+
+// A FileReply answers a FileRequest.
+type FileReply struct {
+	// Text is what the model reads. It is valid UTF-8.
+	Text string `json:"text"`
+	// Failed reports that the tool did nothing, for the reason in Text.
+	Failed bool `json:"failed,omitempty"`
+	// Truncated reports that a limit left something out of Text.
+	Truncated bool `json:"truncated,omitempty"`
+}
+
+// FileRead asks for a file's lines, numbered.
+type FileRead struct {
+	Path string `json:"file_path"`
+	// Offset is the first line, counted from 1. Zero also means the first.
+	Offset int `json:"offset,omitempty"`
+	// Limit is the number of lines. Zero means 2,000, or all with AllowLarge.
+	Limit      int    `json:"limit,omitempty"`
+	Pages      string `json:"pages,omitempty"`
+	AllowLarge bool   `json:"allow_large,omitempty"`
+}
+
+// FileWrite creates or replaces a file.
+type FileWrite struct {
+	Path    string `json:"file_path"`
+	Content string `json:"content"`
+}
+
+// FileEdit replaces text in a file.
+type FileEdit struct {
+	Path       string `json:"file_path"`
+	Old        string `json:"old_string"`
+	New        string `json:"new_string"`
+	ReplaceAll bool   `json:"replace_all,omitempty"`
+}
+
+// FileGlob lists the files below Path whose names match Pattern.
+type FileGlob struct {
+	Pattern string `json:"pattern"`
+	Path    string `json:"path,omitempty"`
+}
+
+// The values of FileGrep.Mode. An empty one means GrepFiles.
+const (
+	GrepFiles   = "files_with_matches"
+	GrepContent = "content"
+	GrepCount   = "count"
+)
+
+// FileGrep searches the files at or below Path for a regular expression.
+type FileGrep struct {
+	Pattern string `json:"pattern"`
+	Path    string `json:"path,omitempty"`
+	Glob    string `json:"glob,omitempty"`
+	Type    string `json:"type,omitempty"`
+	Mode    string `json:"output_mode,omitempty"`
+	// Context is the number of lines shown around a match. Before and After
+	// override it for one side.
+	Context int  `json:"context,omitempty"`
+	Before  *int `json:"-B,omitempty"`
+	After   *int `json:"-A,omitempty"`
+	// LineNumbers is true when nil.
+	LineNumbers  *bool `json:"-n,omitempty"`
+	IgnoreCase   bool  `json:"-i,omitempty"`
+	OnlyMatching bool  `json:"-o,omitempty"`
+	Multiline    bool  `json:"multiline,omitempty"`
+	// HeadLimit is the most entries to return: 250 when nil, all when zero.
+	HeadLimit *int `json:"head_limit,omitempty"`
+	// Offset is the number of entries to skip.
+	Offset int `json:"offset,omitempty"`
+}
