@@ -4,9 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/cordon-run/cordon/vfs/internal/git"
 	"github.com/cordon-run/cordon/vfs/internal/overlay"
 	"github.com/cordon-run/cordon/vfs/internal/tree"
 )
@@ -23,7 +25,8 @@ const (
 
 // A Change is a file or link that differs from the base.
 type Change struct {
-	// Path is relative to the workspace.
+	// Path is relative to the workspace. It starts with ../ for a file in a git
+	// folder outside it.
 	Path string `json:"path"`
 	Kind Kind   `json:"kind"`
 }
@@ -53,19 +56,45 @@ func (w *Workspace) Changes() ([]Change, error) {
 		return nil, errClosed
 	}
 	var changes []Change
-	for _, v := range w.views[:1] {
+	for _, v := range w.views {
+		if v.role == aroundRole || v.role == gitRole && v.upper == nil {
+			continue
+		}
 		diffs, err := w.diffs(v)
 		if err != nil {
 			return nil, fmt.Errorf("list changes: %w", err)
 		}
-		for _, d := range diffs {
-			if kind, ok := kindOf(d); ok && !d.Hidden && !strings.Contains("/"+d.Path, "/.git/") {
-				changes = append(changes, Change{d.Path, kind})
+		for i, verdict := range w.judge(v, diffs) {
+			d := diffs[i]
+			kind, ok := kindOf(d)
+			if !ok || d.Hidden || verdict.Part != git.Content && !verdict.Held {
+				continue
+			}
+			changes = append(changes, Change{w.display(v, d.Path), kind})
+			if kind == Modified {
+				put(&v.modified, d.Path, true)
 			}
 		}
 	}
 	sortChanges(changes)
 	return changes, nil
+}
+
+// display gives a path in a view relative to the workspace.
+func (w *Workspace) display(v *view, path string) string {
+	if v.role == workspaceRole {
+		return path
+	}
+	rel, _ := filepath.Rel(w.views[0].path, v.hostPath(path)) // Both are absolute.
+	return rel
+}
+
+// put stores into a map that is made on first use.
+func put[K comparable, V any](m *map[K]V, key K, value V) {
+	if *m == nil {
+		*m = map[K]V{}
+	}
+	(*m)[key] = value
 }
 
 func (w *Workspace) diffs(v *view) ([]overlay.Diff, error) {

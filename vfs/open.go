@@ -21,10 +21,12 @@ func (w *Workspace) open() error {
 		return fmt.Errorf("session folder %w", err)
 	}
 	w.opts.Dir = dir
-	for _, path := range w.opts.Hidden {
+	for _, path := range slices.Concat(w.opts.Hidden, w.opts.Protected) {
 		if !filepath.IsAbs(path) {
-			return fmt.Errorf("the hidden path %q is not absolute", path)
+			return fmt.Errorf("the hidden or protected path %q is not absolute", path)
 		}
+	}
+	for _, path := range w.opts.Hidden {
 		w.hide(tree.Resolve(path))
 	}
 	w.hide(dir)
@@ -79,7 +81,7 @@ func (w *Workspace) openSource() error {
 	if err := w.show(v, at, w.opts.Mode); err != nil {
 		return fmt.Errorf("workspace: %w", err)
 	}
-	return nil
+	return w.openRepo(source)
 }
 
 func (w *Workspace) openMount(f Folder) error {

@@ -118,6 +118,10 @@ func readSpace(path string) space {
 	if unix.Statfs(path, &st) != nil {
 		return space{}
 	}
+	return spaceOf(&st)
+}
+
+func spaceOf(st *unix.Statfs_t) space {
 	block := int64(st.Bsize) //nolint:unconvert // Its width varies with the architecture.
 	return space{
 		id:   spaceID{st.Fsid, int64(st.Blocks) * block},

@@ -4,8 +4,6 @@ import (
 	"errors"
 	"io/fs"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/cordon-run/cordon/vfs/internal/tree"
 )
 
@@ -43,7 +41,7 @@ func (c *cache) growth(start, fallen int64) (usage, bool) {
 	now, whole := measureTree(c.path, "", func(e tree.Entry, cost int64) {
 		switch {
 		case c.measured || e.Ctime < start:
-		case bornAfter(e, start):
+		case e.Dir.BornAfter(e.Name, start):
 			born.bytes += cost
 			born.inodes++
 		default:
@@ -55,14 +53,6 @@ func (c *cache) growth(start, fallen int64) (usage, bool) {
 		c.before, c.measured = usage{now.bytes - grown, now.inodes - born.inodes}, true
 	}
 	return usage{max(now.bytes-c.before.bytes, 0), max(now.inodes-c.before.inodes, 0)}, whole
-}
-
-func bornAfter(e tree.Entry, start int64) bool {
-	var st unix.Statx_t
-	err := e.Dir.At(e.Name, func(fd int) error {
-		return unix.Statx(fd, e.Name, unix.AT_SYMLINK_NOFOLLOW, unix.STATX_BTIME, &st)
-	})
-	return err == nil && st.Mask&unix.STATX_BTIME != 0 && st.Btime.Sec*1e9+int64(st.Btime.Nsec) > start
 }
 
 // measureTree adds up what lies below path, except for the entry skip.

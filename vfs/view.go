@@ -1,6 +1,8 @@
 package vfs
 
 import (
+	"path/filepath"
+
 	"golang.org/x/sys/unix"
 
 	"github.com/cordon-run/cordon/vfs/internal/overlay"
@@ -30,6 +32,13 @@ type view struct {
 
 	// carried records what Apply has done: see overlay.Scan.
 	carried map[string]map[string]tree.Stamp
+	// written holds the host's entries as Apply left them.
+	written map[string]tree.Stamp
+	// unlinked holds, by inode, host files whose ctime Apply moved by removing
+	// one of their names.
+	unlinked map[uint64]tree.Stamp
+	// modified holds the paths that Changes has seen on both sides.
+	modified map[string]bool
 }
 
 func (v *view) close() {
@@ -68,3 +77,14 @@ func (v *view) hides(path string) bool {
 	}
 	return v.hidden[path]
 }
+
+// writes is the folder that the sandbox's writes land in.
+func (v *view) writes() *tree.Dir {
+	if v.upper == nil {
+		return v.host
+	}
+	return v.upper
+}
+
+// hostPath gives the absolute host path of a path in the view.
+func (v *view) hostPath(path string) string { return filepath.Join(v.path, path) }

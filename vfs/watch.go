@@ -96,22 +96,13 @@ func (wt *Watcher) Each(fn func(path string, f *os.File, size int64) error) erro
 	return nil
 }
 
-// cursor is on the folder that the sandbox's writes land in.
-func (wt *Watcher) cursor() *tree.Cursor {
-	v := wt.w.views[0]
-	if v.upper == nil {
-		return v.host.Cursor()
-	}
-	return v.upper.Cursor()
-}
-
 func (wt *Watcher) open(path string) (*os.File, int64, error) {
 	wt.w.mu.Lock()
 	defer wt.w.mu.Unlock()
 	if wt.w.closed {
 		return nil, 0, errClosed
 	}
-	c := wt.cursor()
+	c := wt.w.views[0].writes().Cursor()
 	defer c.Close()
 	f, info, err := c.File(path)
 	return f, info.Size, err
@@ -137,7 +128,7 @@ func (wt *Watcher) find() (map[string]tree.Stamp, error) {
 		}
 		return budget.Spend(e.Path)
 	}
-	c := wt.cursor()
+	c := v.writes().Cursor()
 	defer c.Close()
 	for _, root := range wt.roots {
 		if v.hides(root) {

@@ -14,6 +14,7 @@ import (
 	"sync"
 
 	"github.com/cordon-run/cordon/vfs/internal/clock"
+	"github.com/cordon-run/cordon/vfs/internal/git"
 	"github.com/cordon-run/cordon/vfs/internal/tree"
 )
 
@@ -67,11 +68,14 @@ type Workspace struct {
 	start  string
 	notes  []string
 	began  clock.Mark
+	repo   git.Repo // that the workspace is in, if any
 
 	mu       sync.Mutex
 	closed   bool
 	views    []*view // the workspace, then the git folders and work tree around it
 	manifest map[string]tree.Info
+	index    *git.Index // of repo, as the session began or last applied it
+	applied  int64      // when the last Apply ended, in the time of file stamps
 }
 
 var errClosed = fmt.Errorf("the workspace is closed: %w", fs.ErrClosed)
@@ -124,5 +128,6 @@ func (w *Workspace) Close() error {
 	for _, v := range w.views {
 		v.close()
 	}
+	w.index.Close()
 	return nil
 }

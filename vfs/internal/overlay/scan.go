@@ -26,8 +26,6 @@ type Scan struct {
 	// Plain says that Upper is an ordinary folder without overlayfs's marks.
 	Plain  bool
 	Hidden map[string]bool
-	// Skip, if set, names upper paths that are of no interest.
-	Skip func(path string) bool
 	// Carried holds, by folder and name, the upper entries that have been
 	// carried into the base, as they were then; a deletion is the zero Stamp.
 	// One that is still the same is no difference. One that has left the upper
@@ -72,9 +70,6 @@ func (s *Scan) folder(upper, base *tree.Dir, path string, depth int, opaque bool
 	slices.Sort(names)
 	for _, name := range slices.Compact(names) {
 		d := Diff{Path: tree.Join(path, name)}
-		if s.Skip != nil && s.Skip(d.Path) {
-			continue
-		}
 		if err := s.look(&d, upper, base, name); err != nil {
 			return tree.Fail(d.Path, err)
 		}
@@ -156,6 +151,7 @@ func (s *Scan) descend(d Diff, upper, base *tree.Dir, depth int, opaque, carried
 		s.diffs = append(s.diffs, d)
 		return err
 	}
+	before := len(s.diffs)
 	if !d.Old.IsDir() || d.Old.Perm() != d.New.Perm() && !carried {
 		s.diffs = append(s.diffs, d)
 	}
@@ -163,5 +159,9 @@ func (s *Scan) descend(d Diff, upper, base *tree.Dir, depth int, opaque, carried
 		mark, _ := upperSub.Attr("", attrOpaque)
 		opaque = mark == "y"
 	}
-	return s.folder(upperSub, baseSub, d.Path, depth+1, opaque)
+	err = s.folder(upperSub, baseSub, d.Path, depth+1, opaque)
+	if carried && !d.Old.IsDir() && len(s.diffs) == before+1 {
+		s.diffs = s.diffs[:before] // The base has lost it since, and nothing new needs it.
+	}
+	return err
 }

@@ -130,15 +130,31 @@ func (d *Dir) File(name string) (*os.File, Info, error) {
 	if err == nil && !info.IsRegular() {
 		err = ErrNotRegular
 	}
-	if err == nil {
-		// Left non-blocking, the file would be offered to Go's poller.
-		_, err = unix.FcntlInt(uintptr(fd), unix.F_SETFL, 0)
-	}
 	if err != nil {
 		unix.Close(fd)
 		return nil, Info{}, err
 	}
-	return os.NewFile(uintptr(fd), name), info, nil
+	f, err := NewFile(fd, name)
+	return f, info, err
+}
+
+// NewFile takes over a descriptor that was opened non-blocking in case it was
+// a FIFO. Left so, it would start Go's poller.
+func NewFile(fd int, name string) (*os.File, error) {
+	if _, err := unix.FcntlInt(uintptr(fd), unix.F_SETFL, 0); err != nil {
+		unix.Close(fd)
+		return nil, err
+	}
+	return os.NewFile(uintptr(fd), name), nil
+}
+
+// BornAfter reports whether an entry is known to have been created after t.
+func (d *Dir) BornAfter(name string, t int64) bool {
+	var st unix.Statx_t
+	err := d.At(name, func(fd int) error {
+		return unix.Statx(fd, name, unix.AT_SYMLINK_NOFOLLOW, unix.STATX_BTIME, &st)
+	})
+	return err == nil && st.Mask&unix.STATX_BTIME != 0 && st.Btime.Sec*1e9+int64(st.Btime.Nsec) > t
 }
 
 // Readlink gives the target of a link in d.

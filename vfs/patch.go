@@ -1,0 +1,40 @@
+package vfs
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/cordon-run/cordon/vfs/internal/overlay"
+	"github.com/cordon-run/cordon/vfs/internal/patch"
+)
+
+// Patch writes the changes to files and links as a patch that git apply takes.
+// It leaves out everything in a .git folder, which git would refuse.
+func (w *Workspace) Patch(to io.Writer) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.closed {
+		return errClosed
+	}
+	if w.opts.Mode == Through {
+		return errors.New("a write-through workspace keeps no base to diff against; use git diff, or drop --write-through")
+	}
+	v := w.views[0]
+	diffs, err := v.againstBase().Run()
+	if err != nil {
+		return fmt.Errorf("diff: %w", err)
+	}
+	diffs = slices.DeleteFunc(diffs, func(d overlay.Diff) bool {
+		return d.Hidden || strings.Contains(strings.ToLower("/"+d.Path+"/"), "/.git/")
+	})
+	p := patch.Patch{Base: v.base().Cursor(), Upper: v.upper.Cursor(), SHA256: w.repo.SHA256}
+	defer p.Base.Close()
+	defer p.Upper.Close()
+	if err := p.Write(to, diffs); err != nil {
+		return fmt.Errorf("diff: %w", err)
+	}
+	return nil
+}
