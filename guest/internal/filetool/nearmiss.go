@@ -30,7 +30,8 @@ func nearMiss(text []byte, req *wire.FileEdit) string {
 	}
 	for _, anchor := range anchors(old) {
 		if i := bytes.Index(loose, []byte(anchor)); i >= 0 {
-			above := strings.Count(old[:strings.Index(old, anchor)], "\n")
+			before, _, _ := strings.Cut(old, anchor)
+			above := strings.Count(before, "\n")
 			return hint + " The nearest text is:" + excerpt(text, max(1, lineAt(loose, i)-above), height)
 		}
 	}
