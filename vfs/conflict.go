@@ -34,7 +34,7 @@ func listPaths(paths []string) string {
 
 // conflicts lists the planned paths that the host has changed too.
 func (p *plan) conflicts() ([]string, error) {
-	c := conflictCheck{plan: p, swapped: map[string]bool{}}
+	c := conflictCheck{plan: p, swapped: map[string]bool{}, relisted: map[string]bool{}}
 	if p.v.copy != nil {
 		c.base = p.v.copy.Cursor()
 		defer c.base.Close()
@@ -79,9 +79,9 @@ func (p *plan) folderTouched(path string, info tree.Info) bool {
 
 type conflictCheck struct {
 	*plan
-	base    *tree.Cursor // on the copied base, if there is one
-	swapped map[string]bool
-	moves   *moves
+	base              *tree.Cursor    // on the copied base, if there is one
+	swapped, relisted map[string]bool // answers so far, by folder
+	moves             *moves
 }
 
 func (c *conflictCheck) changed(it item) (bool, error) {
@@ -137,13 +137,8 @@ func (c *conflictCheck) inSwappedFolder(dir string) bool {
 // host deleted. Nothing lists the base as it was, so this goes by the traces
 // of the file's past, in a folder that the host has changed.
 func (c *conflictCheck) hostDeleted(it item) bool {
-	for parent := range tree.Parents(it.Path) {
-		if info, _ := c.host.Stat(parent); info.IsDir() {
-			if info.Ctime <= max(c.w.began.Time, c.w.applied) {
-				return false
-			}
-			break
-		}
+	if dir, _ := tree.Split(it.Path); !c.entriesChanged(dir) {
+		return false
 	}
 	if c.v.modified[it.Path] {
 		return true
@@ -158,6 +153,23 @@ func (c *conflictCheck) hostDeleted(it item) bool {
 		c.moves = findMoves(c.items)
 	}
 	return !c.moves.explain(it)
+}
+
+// entriesChanged reports whether the host may have removed something from dir,
+// or dir itself.
+func (c *conflictCheck) entriesChanged(dir string) bool {
+	changed, known := c.relisted[dir]
+	if known {
+		return changed
+	}
+	if info, _ := c.host.Stat(dir); info.IsDir() || dir == "" {
+		changed = info.Ctime > max(c.w.began.Time, c.w.applied)
+	} else {
+		parent, _ := tree.Split(dir)
+		changed = c.entriesChanged(parent)
+	}
+	c.relisted[dir] = changed
+	return changed
 }
 
 // moves holds the signs that the sandbox renamed host files. A renamed file is

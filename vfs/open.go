@@ -131,6 +131,10 @@ func (w *Workspace) show(v *view, at []string, mode Mode) (err error) {
 	for _, path := range layer.Hidden {
 		v.hidden[path] = true
 	}
+	// Masking a path in a folder that does not exist would conjure that folder up.
+	layer.Hidden = slices.DeleteFunc(layer.Hidden, func(path string) bool {
+		return !tree.Lstat(filepath.Dir(v.hostPath(path))).IsDir()
+	})
 	for _, path := range at {
 		layer.Mounts = append(layer.Mounts, Mount{At: path})
 	}

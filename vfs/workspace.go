@@ -103,6 +103,16 @@ func (w *Workspace) Layers() []Layer { return slices.Clone(w.layers) }
 // only from the workspace's host path.
 func (w *Workspace) Start() string { return w.start }
 
+// Env lists the variables, as NAME=VALUE, that calls need in this workspace.
+// Usually there are none.
+func (w *Workspace) Env() []string {
+	if slices.ContainsFunc(w.views, func(v *view) bool { return v.role == aroundRole }) {
+		// The workspace is a mount of its own inside its repository.
+		return []string{"GIT_DISCOVERY_ACROSS_FILESYSTEM=1"}
+	}
+	return nil
+}
+
 // Notes lists things worth telling the user once.
 func (w *Workspace) Notes() []string { return slices.Clone(w.notes) }
 

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/cordon-run/cordon/vfs/internal/overlay"
 	"github.com/cordon-run/cordon/vfs/internal/tree"
 )
@@ -60,6 +62,8 @@ func (m marks) complete() bool {
 // A folder is one that has a difference at or below it.
 type folder struct {
 	path    string
+	folded  string // path, folded
+	pinned  bool   // it is a pin or lies in one
 	parent  *folder
 	added   marks // by the sandbox
 	newRepo bool  // the sandbox wrote to a .git in it
@@ -96,6 +100,9 @@ func (g Guard) Judge(diffs []overlay.Diff) []Verdict {
 	for _, f := range found {
 		g.inspect(f)
 	}
+	for _, f := range found { // Parents come first.
+		f.pinned = g.pins[f.folded] || f.parent != nil && f.parent.pinned
+	}
 	verdicts := make([]Verdict, len(diffs))
 	for i, d := range diffs {
 		verdicts[i] = g.judge(d)
@@ -108,7 +115,7 @@ func (g *Guard) folder(path string, found *[]*folder) *folder {
 	if f := g.folders[path]; f != nil {
 		return f
 	}
-	f := &folder{path: path}
+	f := &folder{path: path, folded: fold(path)}
 	if path != "" {
 		dir, name := tree.Split(path)
 		f.parent = g.folder(dir, found)
@@ -142,7 +149,7 @@ func (g *Guard) inspect(f *folder) {
 	f.gitDir = f.known || (onHost | f.added).complete()
 	f.armed = f.gitDir && !f.known &&
 		slices.ContainsFunc([]string{"config", "config.worktree", "commondir", "hooks", "info", "objects", "modules"}, has)
-	if g.Root == "" || f.removed {
+	if g.Root == "" || f.removed || len(f.path) >= unix.PathMax { // Git cannot work so deep.
 		return
 	}
 	path := filepath.Join(g.Root, f.path)
@@ -174,15 +181,6 @@ func (g *Guard) pin(paths []string) {
 	}
 }
 
-func (g *Guard) pinned(folded string) bool {
-	for parent := range tree.Parents(folded) {
-		if g.pins[parent] {
-			return true
-		}
-	}
-	return g.pins[folded]
-}
-
 func (g *Guard) judge(d overlay.Diff) Verdict {
 	var v Verdict
 	dir, name := tree.Split(d.Path)
@@ -196,11 +194,10 @@ func (g *Guard) judge(d overlay.Diff) Verdict {
 
 	innermost, harmless := true, false
 	for f := parent; f != nil; f = f.parent {
-		if !f.gitDir && !strings.HasSuffix(f.path, ".git") {
+		if !f.gitDir && !strings.HasSuffix(f.folded, ".git") {
 			continue
 		}
-		rel, _ := tree.Rel(f.path, d.Path)
-		rel = fold(rel)
+		rel := strings.TrimPrefix(folded[len(f.folded):], "/")
 		part := partOf(rel)
 		if f.known && v.Part == Content {
 			v.Part = part
@@ -218,7 +215,7 @@ func (g *Guard) judge(d overlay.Diff) Verdict {
 	}
 	// What git init writes is exempt from git's pins, unless a hook links to it.
 	exempt := harmless && (!g.pins[folded] || !strings.HasSuffix(folded, ".sample"))
-	v.Held = v.Held || g.pinned(folded) && (!exempt || g.protected(d.Path))
+	v.Held = v.Held || (parent.pinned || g.pins[folded]) && (!exempt || g.protected(d.Path))
 	return v
 }
 
@@ -232,13 +229,15 @@ func (g *Guard) removal(path string) (removed, allowed bool) {
 		dir, _ := tree.Split(path)
 		f = g.folders[dir]
 	}
+	var outermost *folder
 	for ; f != nil; f = f.parent {
 		if f.gitDir {
 			removed = removed || f.removed
-			allowed = f.removed && fold(f.path) != ".git" && filepath.Join(g.Root, f.path) != g.Around.Common
+			outermost = f
 		}
 	}
-	return removed, allowed
+	return removed, removed && outermost.removed && outermost.folded != ".git" &&
+		filepath.Join(g.Root, outermost.path) != g.Around.Common
 }
 
 // harmless reports whether d only adds what git init would to a git folder.
