@@ -1,0 +1,76 @@
+// Package guest is the agent that runs as PID 1 in every Linux sandbox. It
+// must stay a static binary that starts quickly, so it never imports net.
+package guest
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"runtime"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cordon-run/cordon/guest/internal/agent"
+	"github.com/cordon-run/cordon/guest/internal/boot"
+	"github.com/cordon-run/cordon/guest/internal/filetool"
+	"github.com/cordon-run/cordon/guest/wire"
+)
+
+// The descriptors that a back end starts the agent with.
+const (
+	streamFD = 3 // the byte stream
+	rightsFD = 4 // a Unix socket for the descriptors that Boot refers to
+)
+
+// Calls get threads of their own that end with them. The main thread cannot
+// end, so it is kept for the main goroutine.
+func init() { runtime.LockOSThread() }
+
+// Main runs the program that the first argument names, and exits.
+func Main() {
+	var err error
+	switch {
+	case len(os.Args) == 2 && os.Args[1] == agent.FileWorker:
+		err = filetool.Serve(os.Stdin, os.Stdout)
+	case len(os.Args) == 1 && os.Getpid() == 1:
+		err = runAgent()
+	default:
+		err = errors.New("this is the agent inside Cordon's sandboxes; run cordon instead")
+	}
+	if err != nil && !errors.Is(err, io.EOF) {
+		fmt.Fprintln(os.Stderr, "cordon-guest:", err)
+		os.Exit(1)
+	}
+	os.Exit(0)
+}
+
+// runAgent returns when the host has gone, and the kernel then ends every
+// process in the sandbox.
+func runAgent() error {
+	if err := unix.SetNonblock(streamFD, true); err != nil {
+		return fmt.Errorf("open the stream to the host: %w", err)
+	}
+	conn := wire.NewConn(os.NewFile(streamFD, "host"))
+	if err := conn.Send(0, &wire.Hello{Version: wire.Version}); err != nil {
+		return err
+	}
+	_, first, err := conn.Receive()
+	if err != nil {
+		return err
+	}
+	plan, ok := first.(*wire.Boot)
+	if !ok {
+		return fmt.Errorf("%w: %T before Boot", wire.ErrProtocol, first)
+	}
+	spawner, err := boot.Run(plan, rightsFD)
+	if err != nil {
+		failed := wire.Ready{Failure: err.Error()}
+		errors.As(err, &failed.Errno)
+		return conn.Send(0, &failed)
+	}
+	if err := conn.Send(0, &wire.Ready{}); err != nil {
+		return err
+	}
+	return agent.Serve(conn, spawner)
+}

@@ -1,0 +1,89 @@
+// Package agent serves the host's requests: it starts processes, carries their
+// input and output, and reaps them.
+package agent
+
+import (
+	"fmt"
+	"sync"
+
+	"github.com/cordon-run/cordon/guest/internal/spawn"
+	"github.com/cordon-run/cordon/guest/wire"
+)
+
+// FileWorker is the argument that makes the agent's binary serve a file request.
+const FileWorker = "files"
+
+type agent struct {
+	conn    *wire.Conn
+	spawner *spawn.Spawner
+	table   *table
+
+	mu    sync.Mutex
+	calls map[uint32]*call
+}
+
+// Serve handles requests until the connection ends.
+func Serve(conn *wire.Conn, spawner *spawn.Spawner) error {
+	a := &agent{conn: conn, spawner: spawner, calls: map[uint32]*call{}}
+	// A failed send means that the host has gone, which Receive reports.
+	a.table = newTable(func(last uint32) { _ = conn.Send(last, &wire.Idle{}) })
+	for {
+		stream, message, err := conn.Receive()
+		if err != nil {
+			return err
+		}
+		if err := a.handle(stream, message); err != nil {
+			return err
+		}
+	}
+}
+
+func (a *agent) handle(stream uint32, message wire.Message) error {
+	switch m := message.(type) {
+	case *wire.Exec:
+		a.start(stream, m)
+		return nil
+	case *wire.Kill:
+		go a.table.kill(stream)
+		return nil
+	}
+	a.mu.Lock()
+	c := a.calls[stream]
+	a.mu.Unlock()
+	if c == nil {
+		return nil // The message crossed the stream's Exit.
+	}
+	switch m := message.(type) {
+	case *wire.Data:
+		return c.stdio.input.Put(m.Bytes)
+	case *wire.Ack:
+		c.stdio.ack(m)
+	case *wire.Close:
+		c.stdio.closeChannel(m.Channel)
+	case *wire.Resize:
+		c.stdio.resize(m)
+	case *wire.Signal:
+		a.table.signalFirst(stream, m.Signal)
+	default:
+		return fmt.Errorf("%w: the host sent %T", wire.ErrProtocol, m)
+	}
+	return nil
+}
+
+// start returns once the process exists, so that whatever the host sends next
+// finds it.
+func (a *agent) start(stream uint32, request *wire.Exec) {
+	c := &call{agent: a, stream: stream, request: request, stdio: newStdio(a.conn, stream)}
+	a.mu.Lock()
+	a.calls[stream] = c
+	a.mu.Unlock()
+	forked := make(chan struct{})
+	go func() {
+		exit := c.run(sync.OnceFunc(func() { close(forked) }))
+		a.mu.Lock()
+		delete(a.calls, stream)
+		a.mu.Unlock()
+		_ = a.conn.Send(stream, &exit) // As in Serve.
+	}()
+	<-forked
+}

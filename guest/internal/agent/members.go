@@ -1,0 +1,121 @@
+package agent
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cordon-run/cordon/guest/wire"
+)
+
+// tagBase keeps the tag far above any count of locks, for programs that look.
+const tagBase = 1 << 40
+
+// streamOf reads the tag that a process inherited from its call.
+func streamOf(pid int) (uint32, bool) {
+	var limit unix.Rlimit
+	if unix.Prlimit(pid, wire.CallTag, nil, &limit) != nil || limit.Max>>32 != tagBase>>32 {
+		return 0, false
+	}
+	return uint32(limit.Max), true
+}
+
+// each visits every process but the agent.
+func each(visit func(pid int, stream uint32)) {
+	proc, err := os.Open("/proc")
+	if err != nil {
+		return
+	}
+	defer proc.Close()
+	names, _ := proc.Readdirnames(-1) // What was read still counts.
+	for _, name := range names {
+		if pid, err := strconv.Atoi(name); err == nil && pid != 1 {
+			if stream, ok := streamOf(pid); ok {
+				visit(pid, stream)
+			}
+		}
+	}
+}
+
+// members lists a stream's living processes.
+func members(stream uint32) (pids []int) {
+	each(func(pid int, owner uint32) {
+		if owner == stream && state(pid) != 'Z' {
+			pids = append(pids, pid)
+		}
+	})
+	return pids
+}
+
+// kill ends a stream's processes and no others; stream 0 stands for all.
+func (t *table) kill(stream uint32) {
+	t.killing.Lock()
+	defer t.killing.Unlock()
+	// Errors below only say that a process has ended already.
+	if stream == 0 {
+		_ = unix.Kill(-1, unix.SIGKILL)
+		return
+	}
+	t.signalFirst(stream, unix.SIGKILL) // It may be too young to have its tag.
+	// A process that forks and exits in a loop outruns a scan of /proc, so all
+	// stand still for a moment. Those stopped on purpose stay so afterwards.
+	stopped := map[int]bool{}
+	each(func(pid int, owner uint32) {
+		if owner != stream && state(pid) == 'T' {
+			stopped[pid] = true
+		}
+	})
+	_ = unix.Kill(-1, unix.SIGSTOP)
+	killed := map[int]bool{}
+	for again := true; again; {
+		again = false
+		each(func(pid int, owner uint32) {
+			if owner == stream && !killed[pid] {
+				killed[pid], again = true, true
+				_ = unix.Kill(pid, unix.SIGKILL)
+			}
+		})
+	}
+	if len(stopped) == 0 {
+		_ = unix.Kill(-1, unix.SIGCONT)
+		return
+	}
+	each(func(pid int, _ uint32) {
+		if !stopped[pid] {
+			_ = unix.Kill(pid, unix.SIGCONT)
+		}
+	})
+}
+
+// state returns the letter that ps shows; 'Z' also if the process is gone.
+func state(pid int) byte {
+	stat := procFile(pid, "stat")
+	if i := bytes.LastIndexByte(stat, ')'); i >= 0 && i+2 < len(stat) {
+		return stat[i+2]
+	}
+	return 'Z'
+}
+
+// describe names the first few processes.
+func describe(pids []int) (names []string) {
+	for _, pid := range pids[:min(len(pids), 5)] {
+		command := strings.TrimSpace(strings.ReplaceAll(string(procFile(pid, "cmdline")), "\x00", " "))
+		names = append(names, fmt.Sprintf("%.80s (pid %d)", command, pid))
+	}
+	return names
+}
+
+func procFile(pid int, name string) []byte {
+	f, err := os.Open("/proc/" + strconv.Itoa(pid) + "/" + name)
+	if err != nil {
+		return nil
+	}
+	defer f.Close()
+	data, _ := io.ReadAll(io.LimitReader(f, 512)) // A process may end at any moment.
+	return data
+}

@@ -1,0 +1,123 @@
+// Package boot turns fresh namespaces into a sandbox, and then gives up the
+// privileges that this took.
+package boot
+
+import (
+	"encoding/binary"
+	"fmt"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cordon-run/cordon/guest/internal/spawn"
+	"github.com/cordon-run/cordon/guest/wire"
+)
+
+type booter struct {
+	plan   *wire.Boot
+	rights int
+	fds    []int
+	cgroup int
+	tree   *rootTree
+}
+
+// Run builds the sandbox and returns the means to start confined processes in
+// it. Descriptors come from the rights socket; the sandbox's /proc and
+// /dev/shm go back on it, so that the host can watch limits by itself.
+func Run(plan *wire.Boot, rights int) (*spawn.Spawner, error) {
+	b := &booter{plan: plan, rights: rights, cgroup: -1}
+	for _, step := range []struct {
+		name string
+		do   func() error
+	}{
+		// The workload has the agent's user id, and could otherwise open its memory.
+		{"protect the agent", func() error { return unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0) }},
+		{"receive descriptors", func() (err error) { b.fds, err = wire.ReceiveFDs(rights); return err }},
+		{"set the host name", func() error { return unix.Sethostname([]byte(plan.Hostname)) }},
+		{"set up the network", b.network},
+		{"open the cgroup", b.openCgroup},
+		{"build the file system", func() (err error) { b.tree, err = buildRoot(&plan.Root, b.fds); return err }},
+		// Before /proc/sys becomes read-only.
+		{"apply kernel settings", b.sysctls},
+		{"seal the file system", func() error { return b.tree.seal() }},
+		{"leave the host's root", func() error { return b.tree.pivot() }},
+		{"report to the host", b.report},
+		{"drop capabilities", b.dropCapabilities},
+		{"filter the agent's system calls", func() error { return filterAgent(plan.AgentFilter) }},
+		// Last, since the Go runtime reaches its other threads by a signal.
+		{"ignore signals", resetSignals},
+	} {
+		if err := step.do(); err != nil {
+			return nil, fmt.Errorf("%s: %w", step.name, err)
+		}
+	}
+	tasks := make([]int, len(plan.Workload.TaskFDs))
+	for i, n := range plan.Workload.TaskFDs {
+		tasks[i] = b.fds[n-1]
+	}
+	return spawn.New(plan.Workload, tasks, b.cgroup), nil
+}
+
+func (b *booter) network() error {
+	fd, err := unix.Socket(unix.AF_NETLINK, unix.SOCK_RAW|unix.SOCK_CLOEXEC, unix.NETLINK_ROUTE)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(fd)
+	reply := make([]byte, 4096)
+	for _, request := range b.plan.Netlink {
+		if _, err := unix.Write(fd, request); err != nil {
+			return err
+		}
+		n, err := unix.Read(fd, reply)
+		if err != nil {
+			return err
+		}
+		if n < unix.SizeofNlMsghdr+4 {
+			return unix.EBADMSG
+		}
+		if code := int32(binary.NativeEndian.Uint32(reply[unix.SizeofNlMsghdr:])); code != 0 {
+			return unix.Errno(-code)
+		}
+	}
+	return nil
+}
+
+// openCgroup takes a read-only mount of the workload's cgroup alone. That is
+// enough to start processes in it, but not to change a limit or to look above.
+func (b *booter) openCgroup() error {
+	if b.plan.Workload.Cgroup == "" {
+		return nil
+	}
+	mount, err := cloneTree(unix.AT_FDCWD, b.plan.Workload.Cgroup, unix.MOUNT_ATTR_RDONLY)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(mount)
+	b.cgroup, err = unix.Openat(mount, ".", unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+	return err
+}
+
+func (b *booter) sysctls() error {
+	for _, s := range b.plan.Sysctls {
+		path := "proc/sys/" + strings.ReplaceAll(s.Name, ".", "/")
+		if err := writeFile(b.tree.root, path, s.Value, 0); err != nil {
+			return fmt.Errorf("%s: %w", s.Name, err)
+		}
+	}
+	return nil
+}
+
+func (b *booter) report() error {
+	defer unix.Close(b.rights)
+	var fds []int
+	for _, path := range []string{"/proc", "/dev/shm"} {
+		fd, err := unix.Open(path, unix.O_PATH|unix.O_CLOEXEC, 0)
+		if err != nil {
+			return err
+		}
+		defer unix.Close(fd)
+		fds = append(fds, fd)
+	}
+	return wire.SendFDs(b.rights, fds)
+}

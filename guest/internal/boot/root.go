@@ -1,0 +1,206 @@
+package boot
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cordon-run/cordon/guest/wire"
+)
+
+// stage is where the layers and the new root are put together. Any host
+// folder would do that always exists and is never part of a sandbox.
+const stage = "/proc/fs"
+
+const inert = unix.MOUNT_ATTR_NOSUID | unix.MOUNT_ATTR_NODEV
+
+// A rootTree is the sandbox's file system while it is being built.
+type rootTree struct {
+	plan   *wire.Root
+	fds    []int // from the host
+	stage  int
+	root   int
+	layers []int
+	staged int // names used in stage
+}
+
+func buildRoot(plan *wire.Root, fds []int) (*rootTree, error) {
+	t := &rootTree{plan: plan, fds: fds}
+	unix.Umask(0)
+	defer unix.Umask(0o022)
+	if err := t.makeStage(); err != nil {
+		return nil, err
+	}
+	for _, l := range plan.Layers {
+		fd, err := t.prepare(l)
+		if err != nil {
+			return nil, fmt.Errorf("show %s: %w", l.Source.Path, err)
+		}
+		defer unix.Close(fd)
+		t.layers = append(t.layers, fd)
+	}
+	for _, m := range plan.Mounts {
+		if err := t.mount(m); err != nil {
+			return nil, fmt.Errorf("mount %s: %w", m.At, err)
+		}
+	}
+	for _, f := range plan.Files {
+		if err := makeFile(t.root, f); err != nil && !errors.Is(err, unix.EEXIST) {
+			return nil, fmt.Errorf("make %s: %w", f.Path, err)
+		}
+	}
+	return t, nil
+}
+
+func (t *rootTree) makeStage() (err error) {
+	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
+		return fmt.Errorf("stop mount propagation: %w", err)
+	}
+	if err := unix.Mount("tmpfs", stage, "tmpfs", unix.MS_NOSUID|unix.MS_NODEV, "mode=755"); err != nil {
+		return fmt.Errorf("mount a tmpfs: %w", err)
+	}
+	if t.stage, err = openPath(unix.AT_FDCWD, stage, 0); err != nil {
+		return err
+	}
+	err = errors.Join(
+		unix.Mkdirat(t.stage, "empty", 0o555),
+		writeFile(t.stage, "blank", "", unix.O_CREAT),
+		unix.Mkdirat(t.stage, "root", 0o755))
+	if err != nil {
+		return err
+	}
+	if t.root, err = cloneTree(t.stage, "root", inert); err != nil {
+		return err
+	}
+	return unix.MoveMount(t.root, "", t.stage, "root", unix.MOVE_MOUNT_F_EMPTY_PATH)
+}
+
+func (t *rootTree) mount(m wire.Mount) error {
+	tree, err := t.detached(m)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(tree)
+	target, err := makePath(t.root, m.At, isDir(tree), unix.RESOLVE_IN_ROOT)
+	if err != nil {
+		return fmt.Errorf("make the mount point: %w", err)
+	}
+	defer unix.Close(target)
+	return attach(tree, target)
+}
+
+// detached returns the mount that m describes, not yet attached anywhere.
+func (t *rootTree) detached(m wire.Mount) (int, error) {
+	if m.Type != "" {
+		return newFileSystem(m.Type, m.Options, m.Attr)
+	}
+	if m.Sub == "" {
+		return cloneTree(t.layers[m.Layer], "", m.Attr)
+	}
+	// An earlier sandbox may have written this layer, so no link is followed.
+	const resolve = unix.RESOLVE_BENEATH | unix.RESOLVE_NO_SYMLINKS
+	sub, err := openPath(t.layers[m.Layer], m.Sub, resolve)
+	if err == unix.ENOENT && m.Make {
+		sub, err = makePath(t.layers[m.Layer], m.Sub, true, resolve)
+	}
+	if err != nil {
+		return -1, err
+	}
+	defer unix.Close(sub)
+	return cloneTree(sub, "", m.Attr)
+}
+
+func newFileSystem(fsType string, options []string, attr uint64) (int, error) {
+	fs, err := unix.Fsopen(fsType, unix.FSOPEN_CLOEXEC)
+	if err != nil {
+		return -1, err
+	}
+	defer unix.Close(fs)
+	for _, option := range append([]string{"source=" + fsType}, options...) {
+		if key, value, ok := strings.Cut(option, "="); ok {
+			err = unix.FsconfigSetString(fs, key, value)
+		} else {
+			err = unix.FsconfigSetFlag(fs, key)
+		}
+		if err != nil {
+			return -1, fmt.Errorf("option %s: %w", option, err)
+		}
+	}
+	if err := unix.FsconfigCreate(fs); err != nil {
+		return -1, err
+	}
+	return unix.Fsmount(fs, unix.FSMOUNT_CLOEXEC, int(attr))
+}
+
+// seal covers the masked paths and makes the rest of the plan read-only.
+func (t *rootTree) seal() error {
+	for _, path := range t.plan.Masked {
+		if err := t.cover(path, true); err != nil {
+			return fmt.Errorf("mask %s: %w", path, err)
+		}
+	}
+	for _, path := range t.plan.ReadOnly {
+		if err := t.cover(path, false); err != nil {
+			return fmt.Errorf("make %s read-only: %w", path, err)
+		}
+	}
+	// Both only hold mount points by now.
+	for _, path := range []string{"dev", "."} {
+		if err := unix.MountSetattr(t.root, path, 0, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// cover mounts over path, read-only, either nothing or the path itself.
+func (t *rootTree) cover(path string, mask bool) error {
+	target, err := openPath(t.root, path, unix.RESOLVE_IN_ROOT)
+	if err == unix.ENOENT {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer unix.Close(target)
+	dir, name := target, ""
+	if mask {
+		if dir, name = t.stage, "blank"; isDir(target) {
+			name = "empty"
+		}
+	}
+	tree, err := cloneTree(dir, name, inert|unix.MOUNT_ATTR_RDONLY)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(tree)
+	return attach(tree, target)
+}
+
+func (t *rootTree) pivot() error {
+	defer unix.Close(t.stage)
+	defer unix.Close(t.root)
+	old, err := openPath(unix.AT_FDCWD, "/", 0)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(old)
+	if err := unix.Fchdir(t.root); err != nil {
+		return err
+	}
+	// This stacks the old root on the new one, which needs no spare folder.
+	if err := unix.PivotRoot(".", "."); err != nil {
+		return fmt.Errorf("pivot_root: %w", err)
+	}
+	// The agent's /proc/self/exe keeps one old mount alive, and a script that
+	// begins "#!/proc/self/exe" would hand the workload the host's file.
+	dead := unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY | unix.MOUNT_ATTR_NOEXEC}
+	if err := unix.MountSetattr(old, "", unix.AT_EMPTY_PATH|unix.AT_RECURSIVE, &dead); err != nil {
+		return err
+	}
+	if err := unix.Unmount(".", unix.MNT_DETACH); err != nil {
+		return err
+	}
+	return unix.Chdir("/")
+}

@@ -1,0 +1,130 @@
+// Package spawn starts the workload's processes, each one confined between
+// fork and exec.
+package spawn
+
+import (
+	"encoding/binary"
+	"fmt"
+	"runtime"
+	"syscall"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cordon-run/cordon/guest/wire"
+)
+
+// A Spawner starts processes under one confinement.
+type Spawner struct {
+	workload wire.Workload
+	tasks    []int // version 1 cgroups' tasks files
+	cgroup   int   // a version 2 cgroup's folder, or -1
+}
+
+// New returns a Spawner that keeps the descriptors it is given.
+func New(workload wire.Workload, tasks []int, cgroup int) *Spawner {
+	return &Spawner{workload, tasks, cgroup}
+}
+
+// A Command is a program to start.
+type Command struct {
+	Path      string
+	Args, Env []string
+	Dir       string
+	// Stdio holds the standard files, none of which has a number below 4.
+	Stdio [3]int
+	// Terminal makes standard input the controlling terminal.
+	Terminal bool
+	Rlimits  []wire.Rlimit
+}
+
+// An ExecError says that the child was confined, but the program did not start.
+type ExecError struct{ Errno syscall.Errno }
+
+func (e *ExecError) Error() string { return e.Errno.Error() }
+
+// A Child is a process on its way to exec.
+type Child struct {
+	PID    int
+	status int
+	steps  []step
+}
+
+// Fork starts a child. The calling goroutine must be locked to a thread that
+// has unshared CLONE_FS: the child shares that thread's current folder, so the
+// folder can still be read after the child has ended.
+func (s *Spawner) Fork(c Command) (*Child, error) {
+	sockets, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer unix.Close(sockets[1])
+	p := new(plan)
+	defer p.pinned.Unpin()
+	s.confine(p, c, sockets[1])
+	clone := s.clone(p)
+	if p.err != nil {
+		unix.Close(sockets[0])
+		return nil, p.err
+	}
+
+	all, old := unix.Sigset_t{}, unix.Sigset_t{}
+	all.Val[0] = ^all.Val[0]
+	_ = unix.PthreadSigmask(unix.SIG_SETMASK, &all, &old) // Fails only for bad arguments.
+	pid, errno := fork(&clone, p.steps, uintptr(sockets[1]))
+	_ = unix.PthreadSigmask(unix.SIG_SETMASK, &old, nil)
+	runtime.KeepAlive(p)
+	if errno != 0 {
+		unix.Close(sockets[0])
+		return nil, fmt.Errorf("fork: %w", errno)
+	}
+	return &Child{PID: int(pid), status: sockets[0], steps: p.steps}, nil
+}
+
+func (s *Spawner) clone(p *plan) step {
+	if s.cgroup < 0 {
+		return step{trap: unix.SYS_CLONE, args: [5]uintptr{unix.CLONE_FS | uintptr(unix.SIGCHLD)}}
+	}
+	// Moving a process into a version 2 cgroup waits for an RCU grace period,
+	// some 10 ms. Starting it there does not.
+	args := &struct {
+		flags, pidFD, childTID, parentTID, exitSignal uint64
+		stack, stackSize, tls, setTID, setTIDSize     uint64
+		cgroup                                        uint64
+	}{flags: unix.CLONE_FS | unix.CLONE_INTO_CGROUP | unix.CLONE_NEWCGROUP, exitSignal: uint64(unix.SIGCHLD), cgroup: uint64(s.cgroup)}
+	return step{trap: unix.SYS_CLONE3, args: [5]uintptr{address(p, args), unsafe.Sizeof(*args)}}
+}
+
+// Started waits for the exec. It returns the descriptor on which the filter
+// notifies, or -1 where the kernel would not give one.
+func (c *Child) Started() (listener int, err error) {
+	defer unix.Close(c.status)
+	listener = -1
+	var data [unsafe.Sizeof(report{})]byte
+	control := make([]byte, unix.CmsgSpace(4))
+	for {
+		n, size, _, _, err := unix.Recvmsg(c.status, data[:], control, unix.MSG_CMSG_CLOEXEC)
+		switch {
+		case err == unix.EINTR:
+		case err != nil || n == 0:
+			return listener, err
+		case size > 0:
+			listener = int(binary.NativeEndian.Uint32(control[unix.CmsgLen(0):]))
+		case n == len(data):
+			failed := c.steps[binary.NativeEndian.Uint32(data[:])]
+			errno := syscall.Errno(binary.NativeEndian.Uint32(data[4:]))
+			if failed.trap == unix.SYS_EXECVE {
+				return listener, &ExecError{errno}
+			}
+			return listener, fmt.Errorf("%s: %w", failed.name, errno)
+		}
+	}
+}
+
+// Program wraps a compiled seccomp filter for the kernel.
+func Program(filter []byte) *unix.SockFprog {
+	return &unix.SockFprog{
+		Len:    uint16(len(filter) / unix.SizeofSockFilter),
+		Filter: (*unix.SockFilter)(unsafe.Pointer(unsafe.SliceData(filter))),
+	}
+}

@@ -1,0 +1,164 @@
+package wire
+
+// Paths that the host and the guest agree on.
+const (
+	// AgentPath is where a sandbox sees the agent's own binary.
+	AgentPath = "/.cordon/guest"
+	// CallTag is RLIMIT_LOCKS, which Linux inherits and never enforces. The
+	// agent sets it to the stream's number, and the workload's filter refuses to
+	// change it, so a process belongs to its call however it detaches itself.
+	CallTag = 10
+)
+
+// Boot is the host's first message: it builds the sandbox. Numbers called FD
+// count from 1 in the descriptors that the back end handed to the agent by its
+// own means; 0 is none.
+type Boot struct {
+	Root     Root
+	Hostname string
+	Sysctls  []Sysctl
+	// Netlink holds route requests, sent in order.
+	Netlink  [][]byte
+	Workload Workload
+	// AgentFilter, if set, is a seccomp program for the agent itself.
+	AgentFilter []byte
+}
+
+func (*Boot) kind() kind { return kindBoot }
+func (m *Boot) fields(c *codec) {
+	m.Root.fields(c)
+	text(c, &m.Hostname)
+	list(c, &m.Sysctls, func(c *codec, s *Sysctl) {
+		text(c, &s.Name)
+		text(c, &s.Value)
+	})
+	list(c, &m.Netlink, blob)
+	m.Workload.fields(c)
+	blob(c, &m.AgentFilter)
+}
+
+// A Sysctl is a kernel setting of the sandbox's own namespaces.
+type Sysctl struct{ Name, Value string }
+
+// Workload is the confinement of every process that the agent starts.
+type Workload struct {
+	Rlimits []Rlimit
+	// Filter is a seccomp program. The agent answers its notifications, which
+	// must be for the rename calls alone.
+	Filter []byte
+	// TaskFDs are the tasks files of version 1 cgroups to join.
+	TaskFDs []int
+	// Cgroup is the host's path of a version 2 cgroup to start in.
+	Cgroup string
+	// CPUs, if set, are the only processors to run on.
+	CPUs []int
+}
+
+func (w *Workload) fields(c *codec) {
+	list(c, &w.Rlimits, rlimit)
+	blob(c, &w.Filter)
+	list(c, &w.TaskFDs, number)
+	text(c, &w.Cgroup)
+	list(c, &w.CPUs, number)
+}
+
+// An Rlimit is a resource limit, as setrlimit takes it.
+type Rlimit struct {
+	Resource   int
+	Soft, Hard uint64
+}
+
+func rlimit(c *codec, r *Rlimit) {
+	number(c, &r.Resource)
+	number(c, &r.Soft)
+	number(c, &r.Hard)
+}
+
+// Root describes the sandbox's file system: a read-only tmpfs holding Files,
+// with Mounts made on it in order.
+type Root struct {
+	Layers []Layer
+	Files  []File
+	Mounts []Mount
+	// Masked paths are covered and ReadOnly ones made so, where they exist.
+	Masked, ReadOnly []string
+}
+
+func (r *Root) fields(c *codec) {
+	list(c, &r.Layers, layer)
+	list(c, &r.Files, file)
+	list(c, &r.Mounts, mount)
+	list(c, &r.Masked, text)
+	list(c, &r.ReadOnly, text)
+}
+
+// A Tree is a host folder or file: a detached mount if FD is set, otherwise
+// whatever the agent finds at Path before it leaves the host's root.
+type Tree struct {
+	Path string
+	FD   int
+}
+
+func tree(c *codec, t *Tree) {
+	text(c, &t.Path)
+	number(c, &t.FD)
+}
+
+// A Layer is a host tree made ready for mounting.
+type Layer struct {
+	Source Tree
+	// Overlay shows Source through overlayfs. The remaining fields need it.
+	Overlay bool
+	// Changes, if it has a path, holds the upper and work folders.
+	Changes Tree
+	// Below lies between Changes and Source, topmost first.
+	Below []Tree
+	// Hidden paths are taken out of Source, and Files put in.
+	Hidden []string
+	Files  []File
+}
+
+func layer(c *codec, l *Layer) {
+	tree(c, &l.Source)
+	flag(c, &l.Overlay)
+	tree(c, &l.Changes)
+	list(c, &l.Below, tree)
+	list(c, &l.Hidden, text)
+	list(c, &l.Files, file)
+}
+
+// A File is a regular file holding Data or, if Link is set, a symbolic link.
+type File struct {
+	Path, Data, Link string
+}
+
+func file(c *codec, f *File) {
+	text(c, &f.Path)
+	text(c, &f.Data)
+	text(c, &f.Link)
+}
+
+// A Mount puts a file system at a path in the sandbox.
+type Mount struct {
+	At string
+	// Attr holds MOUNT_ATTR flags, which apply to every mount below too.
+	Attr uint64
+	// Type names a new file system to make, with Options. Without a Type the
+	// mount shows Sub of the Layer with that index.
+	Type    string
+	Options []string
+	Layer   int
+	Sub     string
+	// Make creates Sub as a folder if it is missing.
+	Make bool
+}
+
+func mount(c *codec, m *Mount) {
+	text(c, &m.At)
+	number(c, &m.Attr)
+	text(c, &m.Type)
+	list(c, &m.Options, text)
+	number(c, &m.Layer)
+	text(c, &m.Sub)
+	flag(c, &m.Make)
+}
