@@ -1,0 +1,117 @@
+package images
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/cordon-run/cordon/vfs"
+)
+
+// HostName names the image that Host returns.
+const HostName = "host"
+
+// HostOptions say how the host image fits into its sandbox.
+type HostOptions struct {
+	// Dir is an existing folder for HOME, /tmp and what is written to caches.
+	Dir string
+	// Cache, if set, is a folder that keeps what is written to caches instead.
+	Cache string
+	// Hidden lists host paths to leave out.
+	Hidden []string
+	// Above lists the layers that will be mounted on top, the workspace first.
+	// The image stays out of their way.
+	Above    []vfs.Layer
+	User     User
+	Hostname string
+}
+
+// A hostImage is an Image being put together.
+type hostImage struct {
+	Image
+	HostOptions
+	// hostHome is the user's home folder, or empty. home is the sandbox's.
+	hostHome, home string
+	system         []string // folders shown whole
+	views          []view
+	goEnv          map[string]string
+	// ownsCache says that no other sandbox is writing to Cache.
+	ownsCache bool
+}
+
+// Host returns the host's own programs as an image: its system folders and the
+// toolchains on PATH, read-only, and its package and build caches,
+// copy-on-write. Nothing else of the user's is in it. It is made from this
+// process's environment.
+func Host(o HostOptions) (*Image, error) {
+	h := &hostImage{HostOptions: o, Image: Image{Release: func() {}}}
+	h.Hidden = slices.Concat(o.Hidden, systemSecrets)
+	h.findSystem()
+	h.findHome()
+	h.readGoEnv()
+	h.addEnv(h.addToolchains())
+	h.addSettings()
+	for _, step := range []func() error{h.addSystem, h.addScratch, h.addCaches, h.addViews} {
+		if err := step(); err != nil {
+			h.Release()
+			return nil, fmt.Errorf("prepare the host image: %w", err)
+		}
+	}
+	return &h.Image, nil
+}
+
+// findHome gives the sandbox's HOME the path of the user's, so that toolchains
+// find themselves where they expect to.
+func (h *hostImage) findHome() {
+	h.home = "/home/sandbox"
+	named := os.Getenv("HOME")
+	home := resolve(named)
+	if home == "" || isShared(home) || withinAny(home, h.system) || within(home, vfs.Root) {
+		return
+	}
+	h.hostHome, h.home = home, home
+	h.link(filepath.Clean(named), home)
+}
+
+// isShared reports a folder that holds much besides any one user's or program's files.
+func isShared(dir string) bool {
+	return withinAny(dir, []string{"/proc", "/sys", "/dev"}) ||
+		slices.Contains([]string{"/", "/home", "/tmp", "/var", "/var/tmp", "/var/lib", "/run", "/mnt", "/media", "/srv"}, dir)
+}
+
+func (h *hostImage) addScratch() error {
+	dir := filepath.Join(h.Dir, "scratch")
+	h.Layers = append(h.Layers, vfs.Layer{Access: vfs.Scratch, Source: dir, Mounts: []vfs.Mount{
+		{Sub: "tmp", At: "/tmp"}, {Sub: "var-tmp", At: "/var/tmp"}, {Sub: "home", At: h.home},
+	}})
+	return makeDir(dir)
+}
+
+// link makes a path lead to target as it does on the host.
+func (h *hostImage) link(path, target string) {
+	if path != target && !withinAny(path, h.system) && !h.covered(path) {
+		h.Files = append(h.Files, File{Path: path, Link: target})
+	}
+}
+
+// covered reports a path that a layer above the image supplies.
+func (h *hostImage) covered(path string) bool {
+	for _, l := range h.Above {
+		if slices.ContainsFunc(l.Mounts, func(m vfs.Mount) bool { return within(path, m.At) }) {
+			return true
+		}
+	}
+	return false
+}
+
+// hiddenBelow returns the hidden paths inside dir, relative to it.
+func (h *hostImage) hiddenBelow(dir string) (paths []string) {
+	for _, hidden := range h.Hidden {
+		if rel, ok := strings.CutPrefix(hidden, dir+"/"); ok {
+			paths = append(paths, rel)
+		}
+	}
+	return paths
+}

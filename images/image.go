@@ -1,0 +1,28 @@
+// Package images supplies the root file systems that sandboxes run in.
+package images
+
+import "github.com/cordon-run/cordon/vfs"
+
+// An Image is a root file system, described for a back end to mount.
+type Image struct {
+	Layers []vfs.Layer
+	// Files add to the layers, and take the place of theirs.
+	Files []File
+	// Env holds the KEY=VALUE pairs that every process starts with.
+	Env []string
+	// Notes are worth telling the user once.
+	Notes []string
+	// Release is to be called when the image is no longer mounted.
+	Release func()
+}
+
+// A File is a regular file holding Data or, if Link is set, a symbolic link.
+type File struct {
+	Path, Data, Link string
+}
+
+// A User is the account that the workload has inside the sandbox.
+type User struct {
+	Name     string
+	UID, GID uint32
+}

@@ -1,0 +1,51 @@
+package images
+
+import (
+	"fmt"
+	"slices"
+)
+
+// inherited lists, with rootVariables, all the variables that a sandbox takes
+// from Cordon's environment.
+var inherited = []string{
+	"LANG", "LANGUAGE", "LC_ALL", "LC_CTYPE", "TZ", "TERM", "COLORTERM", "NO_COLOR",
+	"GOFLAGS", "GOTOOLCHAIN", "CGO_ENABLED", "PYENV_VERSION", "VIRTUAL_ENV", "CONDA_PREFIX", "RUSTUP_TOOLCHAIN",
+}
+
+func (h *hostImage) addEnv(path string) {
+	h.Env = append(h.Env, "PATH="+path, "HOME="+h.home, "USER="+h.User.Name, "LOGNAME="+h.User.Name, "SHELL="+shell(),
+		// Wherever git was built to look.
+		"GIT_CONFIG_SYSTEM=/etc/gitconfig",
+		// Otherwise "git status" rewrites the index, which would count as a change.
+		"GIT_OPTIONAL_LOCKS=0")
+	for _, name := range slices.Concat(inherited, rootVariables) {
+		if value := h.setting(name); value != "" {
+			h.Env = append(h.Env, name+"="+value)
+		}
+	}
+}
+
+func shell() string {
+	if exists("/bin/bash") {
+		return "/bin/bash"
+	}
+	return "/bin/sh"
+}
+
+// addSettings replaces the files that would tell of the host's users and network.
+func (h *hostImage) addSettings() {
+	u := h.User
+	passwd := fmt.Sprintf("root:x:0:0:root:/root:/bin/sh\n%s:x:%d:%d::%s:%s\n", u.Name, u.UID, u.GID, h.home, shell())
+	group := fmt.Sprintf("root:x:0:\n%s:x:%d:\n", u.Name, u.GID)
+	for _, f := range []File{
+		{Path: "/etc/passwd", Data: passwd + "nobody:x:65534:65534::/nonexistent:/bin/false\n"},
+		{Path: "/etc/group", Data: group + "nogroup:x:65534:\n"},
+		{Path: "/etc/hostname", Data: h.Hostname + "\n"},
+		{Path: "/etc/hosts", Data: "127.0.0.1 localhost " + h.Hostname + "\n::1 localhost ip6-localhost ip6-loopback\n"},
+		// Nothing listens there, so a lookup fails at once.
+		{Path: "/etc/resolv.conf", Data: "nameserver 127.0.0.1\noptions attempts:1\n"},
+		{Path: "/etc/gitconfig", Data: h.gitConfig()},
+	} {
+		h.Files, h.Hidden = append(h.Files, f), append(h.Hidden, f.Path)
+	}
+}

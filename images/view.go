@@ -1,0 +1,127 @@
+package images
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/cordon-run/cordon/vfs"
+)
+
+// A view is a host folder or file, outside the system's, that the image shows.
+type view struct {
+	host string
+	// at is where the sandbox sees it; empty means at the same path.
+	at       string
+	writable bool
+	// kept views write to the named cache.
+	kept bool
+}
+
+// mayShow refuses folders that hold more than a toolchain or a cache can.
+func (h *hostImage) mayShow(path string) bool {
+	if path == "" || isShared(path) || within(h.hostHome, path) || within(path, vfs.Root) || withinAny(path, h.Hidden) {
+		return false
+	}
+	rel, inHome := strings.CutPrefix(path, h.hostHome+"/")
+	return !inHome || !slices.Contains([]string{".cache", ".cargo", ".config", ".local", ".local/share", ".local/state", ".ssh"}, rel)
+}
+
+// show adds a view, unless it is needless or unsafe.
+func (h *hostImage) show(v view) bool {
+	if v.at == "" {
+		v.at = v.host
+	}
+	if !h.mayShow(v.host) || h.covered(v.at) || !v.writable && (withinAny(v.host, h.system) || h.shown(v.at)) {
+		return false
+	}
+	if slices.Contains(h.views, v) {
+		return false
+	}
+	h.views = append(h.views, v)
+	return true
+}
+
+func (h *hostImage) shown(path string) bool {
+	return slices.ContainsFunc(h.views, func(v view) bool { return within(path, v.at) })
+}
+
+// addViews turns the views into layers. An overlay is dear, so the views in the
+// home folder share one; of that, the sandbox gets only the views.
+func (h *hostImage) addViews() error {
+	type key struct {
+		source string
+		kept   bool
+	}
+	index := map[key]int{}
+	for _, v := range h.views {
+		source, err := h.sourceOf(v)
+		if err != nil {
+			return err
+		}
+		if source == "" {
+			if v.host == v.at {
+				if err := h.addReadOnly(v.host, false); err != nil {
+					return err
+				}
+			}
+			continue
+		}
+		i, ok := index[key{source, v.kept}]
+		if !ok {
+			i, index[key{source, v.kept}] = len(h.Layers), len(h.Layers)
+			h.Layers = append(h.Layers, vfs.Layer{Source: source})
+		}
+		l := &h.Layers[i]
+		sub := strings.TrimPrefix(v.host[len(source):], "/")
+		l.Mounts = append(l.Mounts, vfs.Mount{Sub: sub, At: v.at, ReadOnly: !v.writable})
+		for _, hidden := range h.hiddenBelow(v.host) {
+			l.Hidden = append(l.Hidden, filepath.Join(sub, hidden))
+		}
+		if v.writable && l.Dir == "" {
+			if err := h.makeWritable(l, v.kept); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// sourceOf returns the folder to lay a view's overlay on, or "" if the view has
+// a mount below it.
+func (h *hostImage) sourceOf(v view) (string, error) {
+	for _, dir := range []string{h.hostHome, v.host} {
+		if within(v.host, dir) {
+			if mounts, err := vfs.MountsBelow(dir); err != nil || len(mounts) == 0 {
+				return dir, err
+			}
+		}
+	}
+	return "", nil
+}
+
+func (h *hostImage) makeWritable(l *vfs.Layer, kept bool) error {
+	name := folderFor(l.Source)
+	l.Access, l.Dir = vfs.CopyOnWrite, filepath.Join(h.Dir, name)
+	if kept {
+		named := vfs.Layer{Dir: filepath.Join(h.Cache, name)}
+		switch {
+		case h.ownsCache:
+			l.Dir = named.Dir
+		case exists(named.Upper()):
+			l.Dir, l.Below = l.Dir+"-cache", []string{named.Upper()}
+		default:
+			l.Dir += "-cache"
+		}
+	}
+	return errors.Join(makeDir(l.Dir), makeDir(l.Upper()), makeDir(l.Work()))
+}
+
+// folderFor names the folder that holds the changes to a path.
+func folderFor(path string) string {
+	sum := sha256.Sum256([]byte(path))
+	return "over-" + hex.EncodeToString(sum[:8])
+}

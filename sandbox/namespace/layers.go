@@ -1,0 +1,119 @@
+package namespace
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cordon-run/cordon/guest/wire"
+	"github.com/cordon-run/cordon/vfs"
+)
+
+const inert = unix.MOUNT_ATTR_NOSUID | unix.MOUNT_ATTR_NODEV
+
+func (p *planner) addLayer(l vfs.Layer) error {
+	var st unix.Stat_t
+	if err := unix.Stat(l.Source, &st); err != nil {
+		return fmt.Errorf("show %s: %w", l.Source, err)
+	}
+	// A bind mount would leave the host's sockets connectable. An overlay does not.
+	overlay := st.Mode&unix.S_IFMT == unix.S_IFDIR && (l.Access == vfs.ReadOnly || l.Access == vfs.CopyOnWrite)
+	layer := wire.Layer{Source: wire.Tree{Path: l.Source}, Overlay: overlay}
+	if overlay {
+		layer.Hidden = l.Hidden
+	}
+	if l.Access == vfs.CopyOnWrite {
+		layer.Changes.Path = l.Dir
+		for _, below := range l.Below {
+			layer.Below = append(layer.Below, wire.Tree{Path: below})
+		}
+	}
+	if p.id.root {
+		if err := p.handOver(l, &layer, &st); err != nil {
+			return fmt.Errorf("show %s: %w", l.Source, err)
+		}
+	}
+	p.root.Layers = append(p.root.Layers, layer)
+	for _, m := range l.Mounts {
+		mount := wire.Mount{At: path.Clean(m.At), Attr: inert, Layer: len(p.root.Layers) - 1, Sub: m.Sub, Make: l.Access == vfs.Scratch}
+		if m.ReadOnly || l.Access == vfs.ReadOnly {
+			mount.Attr |= unix.MOUNT_ATTR_RDONLY
+		}
+		p.root.Mounts = append(p.root.Mounts, mount)
+		for _, hidden := range l.Hidden {
+			if rel, inside := strings.CutPrefix(hidden, m.Sub+"/"); !overlay && (inside || m.Sub == "") {
+				p.root.Masked = append(p.root.Masked, path.Join(m.At, rel))
+			}
+		}
+	}
+	return nil
+}
+
+// handOver is for root, whose workload has ids that own nothing and can walk to
+// little. It gives the workload the folders that Cordon made for it, and
+// replaces paths with detached mounts.
+func (p *planner) handOver(l vfs.Layer, layer *wire.Layer, source *unix.Stat_t) (err error) {
+	var own []string
+	switch l.Access {
+	case vfs.Scratch:
+		own = []string{l.Source}
+	case vfs.CopyOnWrite:
+		own = []string{l.Dir, l.Upper(), l.Work()}
+	}
+	for _, dir := range own {
+		if err := os.Lchown(dir, p.id.hostUID, p.id.hostGID); err != nil {
+			return err
+		}
+	}
+	var idMap *os.File
+	if !l.Public && l.Access != vfs.Scratch {
+		if idMap, err = p.id.idMap(owner{source.Uid, source.Gid}); err != nil {
+			return err
+		}
+	}
+	err = p.detach(&layer.Source, idMap, l.Access == vfs.WriteThrough)
+	if idMap != nil && (errors.Is(err, unix.EINVAL) || errors.Is(err, unix.EPERM)) {
+		if l.Access != vfs.ReadOnly {
+			return fmt.Errorf("its file system cannot be id-mapped (%w), which Cordon needs when it is root: "+
+				"run Cordon as an ordinary user, or use --snapshot for a workspace", err)
+		}
+		p.notes = append(p.notes, "Only the world-readable files in "+l.Source+" can be read: its file system cannot be id-mapped.")
+		err = p.detach(&layer.Source, nil, false)
+	}
+	if err == nil && l.Access == vfs.CopyOnWrite {
+		err = p.detach(&layer.Changes, nil, false)
+	}
+	for i := 0; err == nil && i < len(layer.Below); i++ {
+		err = p.detach(&layer.Below[i], nil, false)
+	}
+	return err
+}
+
+// detach clones a tree's mount. It is never attached on the host.
+func (p *planner) detach(tree *wire.Tree, idMap *os.File, recursive bool) error {
+	flags := uint(0)
+	if recursive {
+		flags = unix.AT_RECURSIVE
+	}
+	fd, err := unix.OpenTree(unix.AT_FDCWD, tree.Path, flags|unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC)
+	if err == unix.EPERM {
+		return unavailable("Cordon is root but lacks CAP_SYS_ADMIN", "run it as an ordinary user, or with that capability")
+	} else if err != nil {
+		return fmt.Errorf("clone its mount: %w", err)
+	}
+	p.owned = append(p.owned, fd)
+	// A clone of a shared mount would carry the sandbox's mounts back to the host.
+	attr := unix.MountAttr{Attr_set: inert, Propagation: unix.MS_PRIVATE}
+	if idMap != nil {
+		attr.Attr_set, attr.Userns_fd = inert|unix.MOUNT_ATTR_IDMAP, uint64(idMap.Fd())
+	}
+	if err := unix.MountSetattr(fd, "", flags|unix.AT_EMPTY_PATH, &attr); err != nil {
+		return err
+	}
+	tree.FD = p.send(fd)
+	return nil
+}

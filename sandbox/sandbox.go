@@ -1,0 +1,172 @@
+// Package sandbox is what the supervisor knows of its back ends.
+//
+// A Backend runs one tier. It starts a Sandbox from a Spec; the Sandbox runs
+// any number of commands, side by side if need be, until it is closed. The
+// Spec's layers belong to the caller and outlive the Sandbox.
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"io"
+	"syscall"
+	"time"
+
+	"github.com/cordon-run/cordon/guest/wire"
+	"github.com/cordon-run/cordon/vfs"
+)
+
+// A Tier is a kind of boundary.
+type Tier string
+
+// Namespace confines with Linux namespaces, seccomp and cgroups.
+const Namespace Tier = "namespace"
+
+var (
+	// ErrUnavailable marks a host that cannot run a tier. The message says why,
+	// and what to change.
+	ErrUnavailable = errors.New("this host cannot run the tier")
+	// ErrGone marks a sandbox that has ended. A new one can take over its layers.
+	ErrGone = errors.New("the sandbox has ended")
+)
+
+// A Backend starts sandboxes of one tier.
+type Backend interface {
+	Tier() Tier
+	// Start returns a running sandbox, or leaves nothing running.
+	Start(context.Context, Spec) (Sandbox, error)
+	// Sweep removes what a killed process's sandbox, started with this Spec.Dir,
+	// left outside that folder.
+	Sweep(dir string) error
+}
+
+// A Spec says what a sandbox holds and may use.
+type Spec struct {
+	// Dir is an existing private folder for the sandbox's HOME and /tmp, among
+	// others. They are kept for the next sandbox with the same Dir.
+	Dir string
+	// Image names the root file system. Empty means the tier's default.
+	Image string
+	// Layers lie on top of the image.
+	Layers []vfs.Layer
+	// Hidden lists host paths that the image must not show.
+	Hidden []string
+	// Cache, if set, is a folder that keeps the image's package and build caches.
+	Cache string
+	// Env holds KEY=VALUE pairs that add to and replace the image's.
+	Env    []string
+	Limits Limits
+}
+
+// Limits bound all of a sandbox's processes together. Zero is no limit.
+type Limits struct {
+	Memory int64 // bytes
+	CPUs   float64
+	Pids   int // processes and threads
+}
+
+// A Sandbox is safe for concurrent use.
+type Sandbox interface {
+	// Exec runs a command until its first process ends. If ctx ends before that,
+	// so do all the processes that the command started, and Exit.Stopped is set.
+	Exec(context.Context, Command) (Exit, error)
+	// File serves a request with the workload's rights, starting from a folder.
+	File(ctx context.Context, at Place, request FileRequest) (FileReply, error)
+	// Watch holds the limits that the kernel does not, and counts how often any
+	// was met. Call it every few milliseconds while Busy.
+	Watch() Breaches
+	// Alive is false once the sandbox has ended, for whatever reason.
+	Alive() bool
+	// Busy reports whether any process of the workload runs.
+	Busy() bool
+	// KillAll ends every process of the workload.
+	KillAll()
+	// Unlinked returns the disk space held by files that are deleted but open.
+	Unlinked() int64
+	// Info describes the sandbox as it was started.
+	Info() Info
+	// Close ends the sandbox. It may be called again.
+	Close() error
+}
+
+// Info says how much of its Spec a sandbox could honour.
+type Info struct {
+	// Identity says who the workload is, and what follows from that.
+	Identity string
+	// Enforced says, for "memory", "cpus" and "pids", what holds the limit.
+	Enforced map[string]string
+	// Unenforced names the limits that nothing holds.
+	Unenforced []string
+	// Notes are worth telling the user once.
+	Notes []string
+}
+
+// Breaches only ever grow.
+type Breaches struct {
+	// Memory counts processes that were killed for the memory limit.
+	Memory int
+	// Pids grows while the limit on processes is being met.
+	Pids int
+}
+
+// A Place is where a process starts, and how large a file it may write.
+type Place struct {
+	// Dir is the current folder. If it is gone, the nearest above it is used.
+	Dir string
+	// MaxFileSize is in bytes. Zero is no limit.
+	MaxFileSize int64
+}
+
+// A Command is a program to run.
+type Command struct {
+	Place
+	// Args holds the program, looked up on the sandbox's PATH, and its arguments.
+	Args []string
+	// Script, if there are no Args, reaches bash byte for byte.
+	Script string
+	// Env adds to and replaces the sandbox's environment.
+	Env []string
+	// Stdin is at its end if nil. Exec does not wait for a read that blocks.
+	Stdin io.Reader
+	// Stdout receives the output. If a write fails, the command's pipe breaks.
+	Stdout io.Writer
+	// Stderr, if nil, goes to Stdout in the order written.
+	Stderr io.Writer
+	// Terminal, if set, is used for all three standard files.
+	Terminal *Terminal
+}
+
+// A Terminal is a pseudo-terminal inside the sandbox.
+type Terminal struct {
+	Size    Size
+	Resized <-chan Size
+}
+
+// Size is the size of a terminal in characters.
+type Size struct{ Rows, Cols uint16 }
+
+// Exit says how a command's first process ended.
+type Exit struct {
+	// Status is as a shell reports it: 128 plus the signal, 127 for a program
+	// that was not found, 126 for one that could not be run.
+	Status int
+	Signal syscall.Signal
+	// Stopped says that the context ended the command.
+	Stopped bool
+	// Dir is the folder that the process was last in, or empty.
+	Dir string
+	// CPU sums the command's ended processes; PeakMemory is the largest one's.
+	CPU        time.Duration
+	PeakMemory int64
+	// Left counts the command's processes that still run. Names describes the
+	// first few.
+	Left  int
+	Names []string
+}
+
+type (
+	// FileRequest is one Read, Write, Edit, Glob or Grep.
+	FileRequest = wire.FileRequest
+	// FileReply is its answer, as text for a model.
+	FileReply = wire.FileReply
+)
