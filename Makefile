@@ -1,0 +1,34 @@
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
+LINT_VERSION := v2.15.0
+LINT := .tools/golangci-lint-$(LINT_VERSION)
+
+.PHONY: build demo test lint bench clean
+
+# Static binaries in bin/. Root's sandboxes run the agent as another user.
+build:
+	CGO_ENABLED=0 go build -trimpath -o bin/ \
+		-ldflags '-s -w -X github.com/cordon-run/cordon/cmd/internal/cli.release=$(VERSION)' ./cmd/...
+	@chmod a+rx bin/cordon-guest
+
+demo: build
+	@scripts/demo.sh
+
+test: lint
+	scripts/test.sh
+
+lint: $(LINT)
+	go build ./...
+	GOARCH=arm64 go vet ./...
+	go vet ./...
+	$(LINT) run ./...
+
+bench: build
+	scripts/need.sh bwrap runc
+	go run ./scripts/bench
+
+clean:
+	rm -rf bin .tools
+
+$(LINT):
+	GOBIN=$(CURDIR)/.tools go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
+	mv .tools/golangci-lint $@

@@ -1,0 +1,32 @@
+package cli
+
+import (
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cordon-run/cordon/supervisor"
+)
+
+func artifactCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "artifact", Short: "Read the files and the long output that calls produced"}
+	cmd.AddCommand(&cobra.Command{
+		Use:     "cat ID",
+		Short:   "Print an artifact's bytes",
+		Example: `  cordon artifact cat "$(cordon run --json -- make | jq -r .stdout.artifact)" | less`,
+		Args:    cobra.ExactArgs(1),
+		RunE: func(_ *cobra.Command, args []string) error {
+			return withSupervisor(func(sup *supervisor.Supervisor) error {
+				f, err := sup.OpenArtifact(args[0])
+				if err != nil {
+					return err
+				}
+				defer f.Close() //nolint:errcheck // It was only read.
+				_, err = io.Copy(os.Stdout, f)
+				return err
+			})
+		},
+	})
+	return cmd
+}

@@ -1,0 +1,80 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cordon-run/cordon/supervisor"
+)
+
+func callCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "call [flags]",
+		Short: "Run tool calls, read as JSON lines, in one session",
+		Long: `Read tool calls from standard input, one JSON object a line, and run them in
+order in one session. Each result is printed on a line as soon as its call ends.
+
+The tools are Bash, Read, Write, Edit, Glob, Grep, RunCode, ReadOutput, JobOutput
+and JobKill. A bad line gets an "error" result, and the next line still runs.
+The exit status is 0 unless Cordon itself failed or was interrupted.`,
+		Example: `  cordon call --apply <<'EOF'
+  {"id":"1","name":"Edit","input":{"file_path":"a.py","old_string":"3","new_string":"4"}}
+  {"id":"2","name":"Bash","input":{"command":"pytest -q"},"changes":true}
+  EOF`,
+		Args:                  cobra.NoArgs,
+		DisableFlagsInUseLine: true,
+	}
+	flags := addSessionFlags(cmd)
+	cmd.RunE = func(*cobra.Command, []string) error { return flags.withSession(serveCalls) }
+	return cmd
+}
+
+func serveCalls(ctx context.Context, s session) error {
+	calls := supervisor.NewCallReader(os.Stdin)
+	var unsaved error
+	for {
+		call, err := nextCall(ctx, calls)
+		var result supervisor.Result
+		if bad, ok := errors.AsType[*supervisor.MalformedError](err); ok {
+			result = supervisor.ErrorResult(bad.ID, err)
+		} else if err == io.EOF {
+			return errors.Join(unsaved, s.apply())
+		} else if err != nil {
+			return fmt.Errorf("read calls: %w", err)
+		} else {
+			result = s.Do(ctx, call)
+		}
+		// Saved first, so that whoever reads the result finds the files.
+		unsaved = errors.Join(unsaved, s.save(result.Artifacts))
+		if err := printJSON(result); err != nil {
+			return fmt.Errorf("print a result: %w", err)
+		}
+	}
+}
+
+// nextCall gives up on a read that blocks when ctx ends.
+func nextCall(ctx context.Context, calls *supervisor.CallReader) (supervisor.Call, error) {
+	if err := ctx.Err(); err != nil {
+		return supervisor.Call{}, err
+	}
+	type read struct {
+		call supervisor.Call
+		err  error
+	}
+	done := make(chan read, 1)
+	go func() {
+		call, err := calls.Next()
+		done <- read{call, err}
+	}()
+	select {
+	case r := <-done:
+		return r.call, r.err
+	case <-ctx.Done():
+		return supervisor.Call{}, ctx.Err()
+	}
+}

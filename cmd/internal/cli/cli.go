@@ -1,0 +1,128 @@
+// Package cli is the cordon command.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"strconv"
+	"strings"
+	"syscall"
+	"unicode"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cordon-run/cordon/sandbox"
+	"github.com/cordon-run/cordon/sandbox/namespace"
+	"github.com/cordon-run/cordon/supervisor"
+)
+
+// Exit statuses, besides the command's own.
+const (
+	exitTimeout     = 124
+	exitFailure     = 125
+	exitRefused     = 126
+	exitOutOfMemory = 137
+)
+
+// An exitStatus ends Cordon with nothing more to say.
+type exitStatus int
+
+func (s exitStatus) Error() string { return "exit status " + strconv.Itoa(int(s)) }
+
+// Main runs the command line and returns the exit status.
+func Main(args []string) int {
+	root := &cobra.Command{
+		Use:   "cordon",
+		Short: "Run AI agents' tool calls, and any other untrusted code, in a sandbox",
+		Long: `Cordon runs a command or an agent's tool calls in a sandbox with no network.
+The current folder appears as /workspace, copy-on-write: the host changes only
+when you apply the changes.`,
+		Example: `  cordon run -- make test
+  cordon run --diff -c 'gofmt -w .'
+  echo '{"name":"Read","input":{"file_path":"go.mod"}}' | cordon call
+  cordon doctor`,
+		Version:       version(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetVersionTemplate("cordon {{.Version}}\n")
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w (see %s --help)", err, cmd.CommandPath())
+	})
+	root.AddCommand(runCommand(), callCommand(), artifactCommand(), doctorCommand(), versionCommand())
+	root.SetArgs(args)
+
+	err := root.Execute()
+	if status, ok := err.(exitStatus); ok { //nolint:errorlint // Joined with another error, it is no longer the whole story.
+		return int(status)
+	} else if err != nil {
+		say("%v", err)
+		return exitFailure
+	}
+	return 0
+}
+
+// say writes Cordon's own words. They may quote names that the sandbox chose,
+// which must not be able to steer the terminal.
+func say(format string, args ...any) {
+	text := strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) && r != '\n' && r != '\t' {
+			return '?'
+		}
+		return r
+	}, fmt.Sprintf(format, args...))
+	fmt.Fprintln(os.Stderr, "cordon:", strings.TrimRight(text, "\n"))
+}
+
+func backends() []sandbox.Backend {
+	return []sandbox.Backend{namespace.New(namespace.Options{})}
+}
+
+// withSupervisor runs work with a Supervisor.
+func withSupervisor(work func(*supervisor.Supervisor) error) error {
+	sup, err := supervisor.New(supervisor.Config{Backends: backends()})
+	if err != nil {
+		return err
+	}
+	for _, note := range sup.Notes() {
+		say("%s", note)
+	}
+	defer func() {
+		if err := sup.Close(); err != nil {
+			say("%v", err)
+		}
+	}()
+	return work(sup)
+}
+
+// interruptible returns a context that a signal ends, with the exit status as
+// its cause. A second signal ends Cordon at once.
+func interruptible() context.Context {
+	ctx, cancel := context.WithCancelCause(context.Background())
+	// With this, writing to a broken pipe is an error and not the end.
+	signal.Ignore(syscall.SIGPIPE)
+	signals := make(chan os.Signal, 2)
+	for _, sig := range []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP} {
+		if sig != syscall.SIGHUP || !signal.Ignored(sig) { // As under nohup.
+			signal.Notify(signals, sig)
+		}
+	}
+	go func() {
+		cancel(statusOf(<-signals))
+		os.Exit(int(statusOf(<-signals)))
+	}()
+	return ctx
+}
+
+func statusOf(sig os.Signal) exitStatus {
+	number, _ := sig.(syscall.Signal)
+	return exitStatus(128 + number)
+}
+
+// interrupted returns the exit status if a signal has ended ctx.
+func interrupted(ctx context.Context) (exitStatus, bool) {
+	return errors.AsType[exitStatus](context.Cause(ctx))
+}

@@ -1,0 +1,140 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/sys/unix"
+
+	"github.com/cordon-run/cordon/sandbox"
+	"github.com/cordon-run/cordon/supervisor"
+	"github.com/cordon-run/cordon/supervisor/policy"
+)
+
+// A finding is one line of the doctor's report.
+type finding struct {
+	Subject string  `json:"subject"`
+	Verdict verdict `json:"verdict"`
+	Detail  string  `json:"detail"`
+	Fix     string  `json:"fix,omitempty"`
+}
+
+type verdict string
+
+const (
+	good    verdict = "ok"
+	limited verdict = "limited"
+	broken  verdict = "failed"
+)
+
+func doctorCommand() *cobra.Command {
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "doctor",
+		Short: "Check what each tier needs on this machine, and say how to fix what is missing",
+		Long: `Start a sandbox in each tier, run a command in it, and report what holds each
+limit. The exit status is 1 if a tier cannot run.`,
+		Args: cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			findings := examine(interruptible())
+			if asJSON {
+				if err := printJSON(struct {
+					Findings []finding `json:"findings"`
+				}{findings}); err != nil {
+					return err
+				}
+			} else {
+				printFindings(findings)
+			}
+			if slices.ContainsFunc(findings, func(f finding) bool { return f.Verdict == broken }) {
+				return exitStatus(1)
+			}
+			return nil
+		},
+	}
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print the findings as JSON")
+	return cmd
+}
+
+func printFindings(findings []finding) {
+	for _, f := range findings {
+		fmt.Printf("%-8s %-19s %s\n", f.Verdict, f.Subject, f.Detail)
+		if f.Fix != "" {
+			fmt.Printf("%28s Fix: %s\n", "", f.Fix)
+		}
+	}
+}
+
+func examine(ctx context.Context) (findings []finding) {
+	err := withSupervisor(func(sup *supervisor.Supervisor) error {
+		findings = append(findings, finding{Subject: "state", Verdict: good, Detail: sup.Home()})
+		for _, backend := range backends() {
+			findings = append(findings, examineTier(ctx, sup, backend.Tier())...)
+		}
+		return nil
+	})
+	if err != nil {
+		findings = append(findings, finding{Subject: "state", Verdict: broken, Detail: err.Error()})
+	}
+	return findings
+}
+
+// examineTier tries the real thing: a sandbox with a workspace and every limit.
+func examineTier(ctx context.Context, sup *supervisor.Supervisor, tier sandbox.Tier) []finding {
+	name := string(tier)
+	failed := func(detail string) []finding { return []finding{{Subject: name, Verdict: broken, Detail: detail}} }
+	workspace, err := os.MkdirTemp("", "cordon-doctor-")
+	if err != nil {
+		return failed(err.Error())
+	}
+	defer os.Remove(workspace) //nolint:errcheck // It is empty, and in the temporary folder.
+	p := policy.Default()
+	p.Tier, p.Limits.CPUs = tier, 0.5
+	s, err := sup.NewSession(ctx, supervisor.SessionOptions{Workspace: workspace, Policy: &p})
+	if err != nil {
+		return failed(err.Error())
+	}
+	result := s.Run(ctx, supervisor.Command{Script: "echo ok > probe"})
+	info := s.Info()
+	if err := s.Close(); err != nil {
+		return failed(err.Error())
+	} else if result.IsError {
+		return failed("a sandbox started, but bash did not run in it: " + result.Content)
+	}
+
+	var kernel unix.Utsname
+	_ = unix.Uname(&kernel) // Fails only for a bad pointer.
+	findings := []finding{
+		{Subject: name, Verdict: good, Detail: "ran a command in a sandbox on Linux " + unix.ByteSliceToString(kernel.Release[:])},
+		{Subject: name + " identity", Verdict: good, Detail: info.Identity},
+	}
+	for _, limit := range []string{"memory", "pids", "cpus"} {
+		f := finding{Subject: name + " " + limit, Verdict: good, Detail: "held by " + info.Enforced[limit]}
+		if !strings.HasPrefix(info.Enforced[limit], "cgroup") {
+			f.Verdict = limited
+		}
+		findings = append(findings, f)
+	}
+	for i, f := range slices.Backward(findings) {
+		if f.Verdict == limited {
+			findings[i].Fix = cgroupFix()
+			break
+		}
+	}
+	return append(findings, finding{Subject: name + " disk", Verdict: good, Detail: "held by a file size limit and a watchdog"})
+}
+
+func cgroupFix() string {
+	if _, err := os.Stat("/sys/fs/cgroup/cgroup.controllers"); err != nil {
+		return "for exact limits, run Cordon as root or in version 1 cgroups that you own"
+	}
+	user := " --user"
+	if os.Geteuid() == 0 {
+		user = ""
+	}
+	return "for exact limits, give Cordon a cgroup: systemd-run" + user + " --scope -q -p Delegate=yes cordon run …"
+}

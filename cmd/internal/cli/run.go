@@ -1,0 +1,180 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cordon-run/cordon/supervisor"
+)
+
+type runFlags struct {
+	*sessionFlags
+	script                      string
+	json, diff, stdin, terminal bool
+	printed                     bool // the JSON result
+}
+
+func runCommand() *cobra.Command {
+	f := new(runFlags)
+	cmd := &cobra.Command{
+		Use:   "run [flags] -- COMMAND [ARG...]\n  cordon run [flags] -c SCRIPT",
+		Short: "Run one command in a fresh sandbox",
+		Long: `Run one command in a fresh sandbox, and stream its output.
+
+The exit status is the command's; 124 on timeout, 125 when Cordon failed, 126
+when the call was refused, 137 when out of memory, and 128 plus the signal when
+Cordon was interrupted. Cordon's own words go to standard error.`,
+		Example: `  cordon run -- make test
+  cordon run --diff -c 'sed -i s/old/new/ *.go'        # see what it would change
+  cordon run --apply -- gofmt -w .                     # keep the changes
+  cordon run --json --out results -- python3 plot.py   # a bounded result, and out/**
+  cordon run --cache dev --timeout 10m -- cargo test   # stay warm between runs
+  cordon run -it --timeout 1h -- bash                  # look around`,
+		DisableFlagsInUseLine: true,
+		RunE: func(_ *cobra.Command, args []string) error {
+			err := f.run(args)
+			if _, plain := errors.AsType[exitStatus](err); err != nil && !plain && f.json && !f.printed {
+				err = errors.Join(err, printJSON(supervisor.ErrorResult("", err)))
+			}
+			return err
+		},
+	}
+	flags := cmd.Flags()
+	flags.SetInterspersed(false)
+	flags.StringVarP(&f.script, "command", "c", "", "run `SCRIPT` in bash")
+	flags.BoolVarP(&f.stdin, "interactive", "i", false, "pass standard input on")
+	flags.BoolVarP(&f.terminal, "tty", "t", false, "give the command a terminal")
+	flags.BoolVar(&f.json, "json", false, "print one bounded result instead of the output")
+	flags.BoolVar(&f.diff, "diff", false, "print the changes as a patch; the command's output goes to standard error")
+	f.sessionFlags = addSessionFlags(cmd)
+	return cmd
+}
+
+func (f *runFlags) run(args []string) error {
+	switch {
+	case f.cmd.Flags().Changed("command") == (len(args) > 0):
+		return errors.New("give either a command after --, or a script with -c (see cordon run --help)")
+	case len(args) > 0 && args[0] == "":
+		return errors.New("the command's name is empty")
+	}
+	return f.withSession(func(ctx context.Context, s session) error {
+		result, err := f.execute(ctx, s, supervisor.Command{ID: "1", Args: args, Script: f.script, Changes: f.json, Last: true})
+		if err != nil {
+			return err
+		}
+		if err := f.show(s, result); err != nil || ctx.Err() != nil {
+			return err
+		}
+		err = s.save(result.Artifacts)
+		if ran := result.Status == supervisor.OK || result.Status == supervisor.Failed; ran {
+			err = errors.Join(err, s.apply())
+		} else if f.apply && result.Stdout != nil {
+			say("nothing was applied, since the command did not run to its end. %s", s.rescue())
+		}
+		if err != nil {
+			return err
+		}
+		return exitStatusOf(result)
+	})
+}
+
+// streams reports whether output is passed on whole, as it comes.
+func (f *runFlags) streams() bool { return !f.json && (f.terminal || !f.given("max-output")) }
+
+// stdout is where the command's standard output goes.
+func (f *runFlags) stdout() *os.File {
+	if f.diff {
+		return os.Stderr
+	}
+	return os.Stdout
+}
+
+func (f *runFlags) execute(ctx context.Context, s session, c supervisor.Command) (supervisor.Result, error) {
+	if f.stdin {
+		c.Stdin = os.Stdin
+	}
+	if f.streams() {
+		// Bound for one place, the two streams share a pipe and so keep their order.
+		if c.Stdout = f.stdout(); !sameFile(f.stdout(), os.Stderr) {
+			c.Stderr = os.Stderr
+		}
+	}
+	if f.terminal {
+		terminal, restore, err := openTerminal(f.stdin)
+		if err != nil {
+			return supervisor.Result{}, err
+		}
+		defer restore()
+		c.Terminal = terminal
+	}
+	return s.Run(ctx, c), nil
+}
+
+func sameFile(a, b *os.File) bool {
+	infoA, errA := a.Stat()
+	infoB, errB := b.Stat()
+	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
+}
+
+// show prints whatever of the result has not been streamed.
+func (f *runFlags) show(s session, result supervisor.Result) error {
+	if f.json {
+		return f.showJSON(s, result)
+	}
+	if !f.streams() && result.Stdout != nil {
+		fmt.Fprint(f.stdout(), result.Stdout.Text)
+		fmt.Fprint(os.Stderr, result.Stderr.Text)
+	}
+	for _, note := range result.Notes {
+		say("%s", note)
+	}
+	if len(result.Unenforced) > 0 {
+		say("not enforced on this host: %s (see cordon doctor)", strings.Join(result.Unenforced, ", "))
+	}
+	if n := len(result.Artifacts); n > 0 && f.out == "" && !f.apply && !f.writeThrough {
+		a := result.Artifacts[0]
+		say("kept %s, such as %q: cordon artifact cat %s prints it, and --out DIR saves them all", count(n, "artifact"), a.Path, a.ID)
+	}
+	if !f.diff {
+		return nil
+	}
+	return s.Patch(os.Stdout)
+}
+
+func (f *runFlags) showJSON(s session, result supervisor.Result) error {
+	var patch strings.Builder
+	if f.diff {
+		if err := s.Patch(&patch); err != nil {
+			return err
+		}
+	}
+	f.printed = true
+	return printJSON(struct {
+		supervisor.Result
+		Diff string `json:"diff,omitempty"`
+	}{result, patch.String()})
+}
+
+func exitStatusOf(r supervisor.Result) error {
+	switch r.Status {
+	case supervisor.OK:
+		return nil
+	case supervisor.Failed:
+		if r.ExitCode == nil || *r.ExitCode == 0 {
+			return exitStatus(1) // It was stopped at a limit.
+		}
+		return exitStatus(*r.ExitCode)
+	case supervisor.Timeout:
+		return exitStatus(exitTimeout)
+	case supervisor.OutOfMemory:
+		return exitStatus(exitOutOfMemory)
+	case supervisor.Denied, supervisor.NeedsApproval:
+		return exitStatus(exitRefused)
+	}
+	return exitStatus(exitFailure)
+}

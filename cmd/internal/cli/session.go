@@ -1,0 +1,125 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/cordon-run/cordon/supervisor"
+	"github.com/cordon-run/cordon/vfs"
+)
+
+// A session is what run and call work with.
+type session struct {
+	*supervisor.Session
+	sup   *supervisor.Supervisor
+	flags *sessionFlags
+}
+
+// withSession runs work in a session that the flags describe. A signal ends
+// work's context, and then decides the exit status.
+func (f *sessionFlags) withSession(work func(context.Context, session) error) error {
+	options, err := f.options()
+	if err != nil {
+		return err
+	}
+	if f.out != "" {
+		if err := checkOut(f.out); err != nil {
+			return err
+		}
+	}
+	ctx := interruptible()
+	err = withSupervisor(func(sup *supervisor.Supervisor) error {
+		s, err := sup.NewSession(ctx, options)
+		if err != nil {
+			return err
+		}
+		defer func() {
+			if err := s.Close(); err != nil {
+				say("clean up: %v", err)
+			}
+		}()
+		return work(ctx, session{s, sup, f})
+	})
+	if status, ok := interrupted(ctx); ok {
+		return status
+	}
+	return err
+}
+
+// checkOut finds a bad --out before any work is done that it would lose.
+func checkOut(dir string) error {
+	if info, err := os.Stat(dir); err == nil && !info.IsDir() {
+		return fmt.Errorf("--out %s: not a folder", dir)
+	} else if err != nil && !errors.Is(err, os.ErrNotExist) {
+		return fmt.Errorf("--out: %w", err)
+	}
+	return nil
+}
+
+// save writes artifacts below --out.
+func (s session) save(artifacts []supervisor.Artifact) (err error) {
+	if s.flags.out == "" {
+		return nil
+	}
+	for _, a := range artifacts {
+		if failure := s.sup.SaveArtifact(a, s.flags.out); failure != nil {
+			err = errors.Join(err, fmt.Errorf("save %q: %w; cordon artifact cat %s prints it", a.Path, failure, a.ID))
+		}
+	}
+	return err
+}
+
+// apply writes the changes to the host, if --apply asks for that.
+func (s session) apply() error {
+	if !s.flags.apply || s.flags.writeThrough {
+		return nil
+	}
+	if err := s.Stop(); err != nil {
+		return err
+	}
+	applied, err := s.Apply(vfs.ApplyOptions{Include: s.flags.include})
+	if err != nil {
+		return fmt.Errorf("%w\n%s", err, s.rescue())
+	}
+	say("applied %s", count(len(applied.Changes), "change"))
+	if len(applied.Held) > 0 {
+		say("held back %s, which the host would run or obey by itself, or which lie outside the workspace: %s\n"+
+			"Name one with --apply-include PATH to apply it too.", count(len(applied.Held), "path"), quoteList(applied.Held))
+	}
+	return nil
+}
+
+// rescue keeps changes that could not be applied, and says where.
+func (s session) rescue() string {
+	id, err := s.StorePatch()
+	if err != nil {
+		return "The changes could not be kept either: " + err.Error()
+	}
+	return "The changes are kept as a patch: cordon artifact cat " + id
+}
+
+func count(n int, thing string) string {
+	if n != 1 {
+		thing += "s"
+	}
+	return fmt.Sprint(n, " ", thing)
+}
+
+func quoteList(paths []string) string {
+	const most = 20
+	list := strings.Trim(fmt.Sprintf("%q", paths[:min(len(paths), most)]), "[]")
+	if len(paths) > most {
+		list += " …"
+	}
+	return list
+}
+
+func printJSON[T any](v T) error {
+	enc := json.NewEncoder(os.Stdout)
+	enc.SetEscapeHTML(false)
+	return enc.Encode(v)
+}

@@ -1,0 +1,167 @@
+package supervisor
+
+import (
+	"context"
+	"errors"
+	"io"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cordon-run/cordon/sandbox"
+	"github.com/cordon-run/cordon/supervisor/internal/tool"
+)
+
+// A Command is a Bash call from a program or a person, who may want more than a
+// model does: arguments that no shell reads, input, and output as it comes.
+type Command struct {
+	ID string
+	// Args holds a program and its arguments. Without them, Script runs in bash.
+	Args   []string
+	Script string
+	// Stdin is at its end if nil.
+	Stdin io.Reader
+	// Stdout, if set, receives all the output as it comes, and none is stored as
+	// an artifact. Stderr then does likewise or, if nil, goes to Stdout in order.
+	Stdout, Stderr io.Writer
+	// Terminal runs the command on one. All output then counts as Stdout.
+	Terminal *sandbox.Terminal
+	// Changes asks for the workspace's changes in the result.
+	Changes bool
+	// Last says that the session ends with this call. Processes that it leaves
+	// behind are then stopped before its artifacts are collected.
+	Last bool
+}
+
+// Run runs a command. Whatever goes wrong is in the result.
+func (s *Session) Run(ctx context.Context, c Command) Result {
+	t := task{id: c.ID, tool: "Bash", subject: c.Script, changes: c.Changes}
+	if len(c.Args) > 0 {
+		t.subject = strings.Join(c.Args, " ")
+	}
+	if strings.Contains(t.subject, "\x00") {
+		t.invalid = errors.New("a command cannot contain a NUL byte")
+	}
+	t.do = func(ctx context.Context, r *run) { r.command(ctx, c, 0, len(c.Args) == 0) }
+	return s.pipeline(ctx, t)
+}
+
+func (r *run) bash(ctx context.Context, in tool.Bash) {
+	if in.Unsandboxed {
+		r.note("dangerouslyDisableSandbox has no effect: every call runs in the sandbox.")
+	}
+	if len(in.Domains) > 0 {
+		r.note("allowed_domains has no effect: the sandbox has no network.")
+	}
+	if in.Background {
+		r.startJob(in)
+		return
+	}
+	r.command(ctx, Command{Script: in.Command}, in.Timeout, true)
+}
+
+func (r *run) runCode(ctx context.Context, in tool.RunCode) {
+	r.command(ctx, Command{Args: []string{"sh", "-c", in.Script()}, Stdin: strings.NewReader(in.Code)}, in.Timeout, false)
+}
+
+var errTimeout = errors.New("timed out")
+
+// withTimeout bounds a call by the session's limit, or by a shorter one of its own.
+func (r *run) withTimeout(ctx context.Context, asked time.Duration) (context.Context, context.CancelFunc) {
+	if asked > 0 && asked < r.limits.Timeout {
+		r.limits.Timeout, r.ownTimeout = asked, true
+	}
+	return context.WithTimeoutCause(ctx, r.limits.Timeout, errTimeout)
+}
+
+// command runs c. With keepDir, the next call starts where this one ends.
+func (r *run) command(ctx context.Context, c Command, timeout time.Duration, keepDir bool) {
+	ctx, cancel := r.withTimeout(ctx, timeout)
+	defer cancel()
+	ctx, gate := r.session.floodGate(ctx)
+	out := r.session.newCapture(c.Stdout == nil)
+	cmd := sandbox.Command{
+		Args: c.Args, Script: c.Script, Stdin: c.Stdin, Terminal: c.Terminal,
+		Stdout: gate(out.stdout), Stderr: gate(out.stderr),
+	}
+	if c.Stdout != nil {
+		cmd.Stdout, cmd.Stderr = gate(io.MultiWriter(out.stdout, c.Stdout)), nil
+	}
+	if c.Stderr != nil {
+		cmd.Stderr = gate(io.MultiWriter(out.stderr, c.Stderr))
+	}
+
+	var exit sandbox.Exit
+	stoppedAll := r.guarded(func(at sandbox.Place) int {
+		var err error
+		cmd.Place = at
+		exit, err = r.placement.box.Exec(ctx, cmd)
+		r.ended(exit, err, context.Cause(ctx))
+		return exit.Left
+	})
+	if exit.Left > 0 && !stoppedAll {
+		r.leftBehind(exit, c.Last)
+	}
+	if keepDir && exit.Dir != "" {
+		r.session.mu.Lock()
+		r.session.cwd = exit.Dir
+		r.session.mu.Unlock()
+	}
+	r.bound(out)
+}
+
+// ended sets the status from how a command ended. cause is its context's.
+func (r *run) ended(exit sandbox.Exit, err, cause error) {
+	r.result.Usage.CPUMS, r.result.Usage.PeakMemoryBytes = exit.CPU.Milliseconds(), exit.PeakMemory
+	switch {
+	case exit.Stopped:
+		r.stopped(cause)
+		return
+	case err != nil:
+		r.fail(err)
+		return
+	}
+	if r.result.ExitCode = &exit.Status; exit.Status != 0 {
+		r.result.Status = Failed
+	}
+	if exit.Status == 128+int(syscall.SIGXFSZ) {
+		r.note("A file grew past the disk limit of %s (--disk).", size(r.limits.Disk))
+	} else if exit.Signal != 0 && !slices.Contains([]syscall.Signal{syscall.SIGINT, syscall.SIGPIPE}, exit.Signal) {
+		r.note("The command was ended by %s.", unix.SignalName(exit.Signal))
+	}
+}
+
+func (r *run) stopped(cause error) {
+	switch {
+	case errors.Is(cause, errTimeout) && r.ownTimeout:
+		r.result.Status = Timeout
+		r.note("Timed out after %v, as the call asked; its processes were stopped.", r.limits.Timeout)
+	case errors.Is(cause, errTimeout):
+		r.result.Status = Timeout
+		r.note("Timed out after %v, the session's limit (--timeout); the call's processes were stopped.", r.limits.Timeout)
+	case errors.Is(cause, errFlood):
+		r.result.Status = Failed
+		r.note("The command was stopped after printing more than %s of output.", size(r.session.sup.maxPrinted))
+	default:
+		r.result.Status = Cancelled
+		r.note("The call was cancelled, and its processes were stopped.")
+	}
+}
+
+func (r *run) leftBehind(exit sandbox.Exit, last bool) {
+	names := strings.Join(exit.Names, ", ")
+	if exit.Left > len(exit.Names) {
+		names += ", …"
+	}
+	if !last {
+		r.note("Still running in the background until the session ends, with further output discarded: %s.", names)
+		return
+	}
+	if err := r.placement.box.Close(); err != nil {
+		r.fail(err)
+	}
+	r.note("Still running in the background when the command ended, and so stopped: %s.", names)
+}

@@ -1,0 +1,140 @@
+// Package guard watches a sandbox from the host while it has processes, and
+// stops those that run away with processes or disk space.
+package guard
+
+import (
+	"sync"
+	"time"
+
+	"github.com/cordon-run/cordon/sandbox"
+	"github.com/cordon-run/cordon/vfs"
+)
+
+const (
+	interval = 20 * time.Millisecond
+	// A workload that meets the process limit again after this long has not
+	// coped with the refusal, and is taken for a fork bomb.
+	patience = 500 * time.Millisecond
+	// forgive is the quiet time after which meeting it counts as the first time.
+	forgive = 10 * time.Second
+	// slack is what a session over its disk limit may add while it tidies up:
+	// deleting a file of the host's takes a little space.
+	slack = 1 << 20
+)
+
+// Events counts what has happened so far.
+type Events struct {
+	// MemoryKills counts processes killed for memory.
+	MemoryKills int
+	// PidsRefusals grows when the process limit is met.
+	PidsRefusals int
+	// PidsStops and DiskStops count the times that all processes were killed.
+	PidsStops, DiskStops int
+}
+
+// Since returns what has happened after an earlier count.
+func (e Events) Since(old Events) Events {
+	return Events{e.MemoryKills - old.MemoryKills, e.PidsRefusals - old.PidsRefusals, e.PidsStops - old.PidsStops, e.DiskStops - old.DiskStops}
+}
+
+// A Guard watches one sandbox.
+type Guard struct {
+	box   sandbox.Sandbox
+	quota *vfs.Quota
+
+	// disk is held while measuring, which can be slow.
+	disk sync.Mutex
+
+	mu                  sync.Mutex
+	events              Events
+	firstFull, lastFull time.Time
+	over                bool
+	ceiling             int64 // while over, the use at which to stop everything again
+	calls               int
+	watching            bool
+}
+
+// New returns a Guard that rests until a call begins.
+func New(box sandbox.Sandbox, quota *vfs.Quota) *Guard { return &Guard{box: box, quota: quota} }
+
+// Begin is called before each call, and End after it.
+func (g *Guard) Begin() Events {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.calls++
+	if !g.watching {
+		g.watching = true
+		time.AfterFunc(interval, g.tick)
+	}
+	return g.events
+}
+
+// End takes a last look at a call that began with the given count.
+func (g *Guard) End(before Events, leftProcesses bool) Events {
+	g.disk.Lock()
+	g.checkDisk()
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.calls--
+	g.checkProcesses()
+	if since := g.events.Since(before); leftProcesses && since.PidsRefusals > 0 && since.PidsStops == 0 {
+		g.stopForks()
+	}
+	return g.events
+}
+
+// DiskFull reports that the session is over its disk limit.
+func (g *Guard) DiskFull() bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.over
+}
+
+func (g *Guard) tick() {
+	if g.disk.TryLock() {
+		go g.checkDisk()
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.checkProcesses()
+	if g.watching = g.calls > 0 || g.box.Busy(); g.watching {
+		time.AfterFunc(interval, g.tick)
+	}
+}
+
+// checkProcesses needs mu.
+func (g *Guard) checkProcesses() {
+	seen := g.box.Watch()
+	g.events.MemoryKills = seen.Memory
+	if seen.Pids == g.events.PidsRefusals {
+		return
+	}
+	g.events.PidsRefusals = seen.Pids
+	now := time.Now()
+	if now.Sub(g.lastFull) > forgive {
+		g.firstFull = now
+	}
+	if g.lastFull = now; now.Sub(g.firstFull) >= patience {
+		g.stopForks()
+	}
+}
+
+func (g *Guard) stopForks() {
+	g.events.PidsStops++
+	g.lastFull = time.Time{}
+	g.box.KillAll()
+}
+
+// checkDisk needs disk, and releases it.
+func (g *Guard) checkDisk() {
+	defer g.disk.Unlock()
+	used, over := g.quota.Check(g.box.Unlinked)
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if over && (!g.over || used > g.ceiling) {
+		g.ceiling = used + slack
+		g.events.DiskStops++
+		g.box.KillAll()
+	}
+	g.over = over
+}

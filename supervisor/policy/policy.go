@@ -1,0 +1,95 @@
+// Package policy decides whether a call runs, in which tier and within which limits.
+package policy
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/cordon-run/cordon/sandbox"
+)
+
+// An Action is what happens to a call. Any value but these three denies it.
+type Action string
+
+// Allow means "run it, sandboxed, without asking". Nothing runs unsandboxed.
+const (
+	Deny  Action = "deny"
+	Ask   Action = "ask"
+	Allow Action = "allow"
+)
+
+// A Policy governs a session's calls. The zero value is not valid.
+type Policy struct {
+	// Default is the action for every call.
+	Default Action
+	Tier    sandbox.Tier
+	Limits  Limits
+}
+
+// Limits bound a session. Sizes are in bytes.
+type Limits struct {
+	// Timeout is the longest that one call may take.
+	Timeout time.Duration
+	Memory  int64
+	// CPUs is a share of processors, such as 0.5. Zero is all of them.
+	CPUs float64
+	// Pids counts processes and threads.
+	Pids int
+	// Disk covers the workspace's changes, HOME and /tmp together.
+	Disk int64
+	// Output is the most text that a result holds, both streams together.
+	Output int
+	// Require refuses to run where a limit cannot be held.
+	Require bool
+}
+
+// A Decision is the policy's answer for one call.
+type Decision struct {
+	Action Action `json:"action"`
+	// Rule is what decided.
+	Rule   string       `json:"rule"`
+	Reason string       `json:"reason"`
+	Tier   sandbox.Tier `json:"tier"`
+}
+
+// Default returns the built-in policy.
+func Default() Policy {
+	return Policy{
+		Default: Allow,
+		Tier:    sandbox.Namespace,
+		Limits:  Limits{Timeout: 2 * time.Minute, Memory: 2 << 30, Pids: 512, Disk: 4 << 30, Output: 30000},
+	}
+}
+
+// Decide judges a call of the named tool.
+func (p Policy) Decide(tool string) Decision {
+	d := Decision{Action: p.Default, Rule: "default", Tier: p.Tier}
+	switch p.Default {
+	case Allow:
+		d.Reason = "The policy allows " + tool + " by default."
+	case Ask:
+		d.Reason = "The policy asks before " + tool + " by default."
+	default:
+		d.Action, d.Reason = Deny, "The policy denies "+tool+" by default."
+	}
+	return d
+}
+
+// Validate names every limit that no call could run within, or no host could hold.
+func (p Policy) Validate() error {
+	l := p.Limits
+	var errs []error
+	check := func(ok bool, name, value, want string) {
+		if !ok {
+			errs = append(errs, fmt.Errorf("the %s limit is %s, and must be %s", name, value, want))
+		}
+	}
+	check(l.Timeout > 0, "timeout", l.Timeout.String(), "more than zero, such as 30s or 24h")
+	check(l.Memory >= 4<<20, "memory", FormatSize(l.Memory), "at least 4MiB, written with its unit")
+	check(l.CPUs == 0 || l.CPUs >= 0.01 && l.CPUs <= 4096, "cpus", fmt.Sprint(l.CPUs), "from 0.01 to 4096")
+	check(l.Pids >= 1 && l.Pids <= 1<<22, "pids", fmt.Sprint(l.Pids), "from 1 to 4194304")
+	check(l.Disk >= 1<<20, "disk", FormatSize(l.Disk), "at least 1MiB, written with its unit")
+	check(l.Output >= 1 && l.Output <= 64<<20, "output", FormatSize(int64(l.Output)), "from 1 byte to 64MiB")
+	return errors.Join(errs...)
+}

@@ -1,0 +1,129 @@
+// Package supervisor runs an agent's tool calls in sandboxes.
+//
+// A Supervisor opens Sessions. A Session has one workspace, and takes each call
+// through the same steps: validate it, decide by policy, place it in a tier,
+// run it, bound its output, collect its artifacts and record it.
+package supervisor
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/cordon-run/cordon/sandbox"
+	"github.com/cordon-run/cordon/supervisor/internal/artifact"
+	"github.com/cordon-run/cordon/supervisor/internal/state"
+	"github.com/cordon-run/cordon/vfs"
+)
+
+// sweepWait is how long Close waits for leftovers to be removed. The next
+// Supervisor carries on with the rest.
+const sweepWait = 500 * time.Millisecond
+
+// Config sets up a Supervisor.
+type Config struct {
+	// Home is the folder for Cordon's state. By default it is $CORDON_HOME, or
+	// cordon under $XDG_STATE_HOME or ~/.local/state.
+	Home string
+	// Backends are the tiers that a policy may name.
+	Backends []sandbox.Backend
+}
+
+// A Supervisor is safe for concurrent use, and so is its Home by several processes.
+type Supervisor struct {
+	home     state.Home
+	backends []sandbox.Backend
+	store    *artifact.Store
+	notes    []string
+	swept    chan struct{}
+	sweepErr error // set before swept is closed
+	stored   atomic.Bool
+	// maxPrinted is the output at which a command is taken for an endless printer.
+	maxPrinted int64
+}
+
+// New returns a Supervisor. It finishes any apply that was killed half way, and
+// removes what killed sessions left behind without waiting for that.
+func New(c Config) (*Supervisor, error) {
+	home, err := state.Open(cmp.Or(c.Home, os.Getenv("CORDON_HOME"), state.DefaultHome()))
+	if err != nil {
+		return nil, err
+	}
+	s := &Supervisor{home: home, backends: c.Backends, store: artifact.Open(home.Artifacts(), artifact.Limits{}), swept: make(chan struct{})}
+	s.maxPrinted = 16 << 30
+	if s.notes, err = vfs.Recover(home.Journal()); err != nil {
+		s.notes = append(s.notes, "An interrupted apply could not be finished: "+err.Error())
+	}
+	go func() {
+		defer close(s.swept)
+		s.sweepErr = home.Sweep(func(dir string) (err error) {
+			for _, b := range s.backends {
+				err = errors.Join(err, b.Sweep(dir))
+			}
+			return err
+		})
+	}()
+	return s, nil
+}
+
+// Home returns the folder that holds Cordon's state.
+func (s *Supervisor) Home() string { return string(s.home) }
+
+// Notes lists what New found that the user should know.
+func (s *Supervisor) Notes() []string { return s.notes }
+
+// OpenArtifact opens an artifact of any session, until retention removes it.
+func (s *Supervisor) OpenArtifact(id string) (io.ReadSeekCloser, error) {
+	f, err := s.store.Get(id)
+	if err != nil {
+		return nil, err
+	}
+	return f, nil
+}
+
+// SaveArtifact writes an artifact to its path below dir, following no link there.
+func (s *Supervisor) SaveArtifact(a Artifact, dir string) error {
+	f, err := s.store.Get(a.ID)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	return artifact.Save(dir, a.Path, f)
+}
+
+// Close finishes the housekeeping. Close the sessions first.
+func (s *Supervisor) Close() error {
+	select {
+	case <-s.swept:
+		if s.sweepErr != nil {
+			return fmt.Errorf("remove the leftovers of killed sessions: %w", s.sweepErr)
+		}
+	case <-time.After(sweepWait):
+	}
+	return nil
+}
+
+// prune applies retention, if anything was stored since the last time.
+func (s *Supervisor) prune() error {
+	if !s.stored.Swap(false) {
+		return nil
+	}
+	return s.store.Prune()
+}
+
+func (s *Supervisor) backend(tier sandbox.Tier) (sandbox.Backend, error) {
+	i := slices.IndexFunc(s.backends, func(b sandbox.Backend) bool { return b.Tier() == tier })
+	if i >= 0 {
+		return s.backends[i], nil
+	}
+	var tiers []sandbox.Tier
+	for _, b := range s.backends {
+		tiers = append(tiers, b.Tier())
+	}
+	return nil, fmt.Errorf("there is no tier %q; this build has %q", tier, tiers)
+}
