@@ -78,7 +78,7 @@ type Workspace struct {
 	applied  int64      // when the last Apply ended, in the time of file stamps
 }
 
-var errClosed = fmt.Errorf("the workspace is closed: %w", fs.ErrClosed)
+var errClosed error = &fs.PathError{Op: "use", Path: Root, Err: fs.ErrClosed}
 
 // Open prepares a workspace. Its cost does not depend on the size of Source,
 // unless Source is copied.
