@@ -1,0 +1,29 @@
+#!/usr/bin/env bash
+# Installs the Debian packages for whichever of the named things is missing.
+set -euo pipefail
+
+# Root's own PATH may have programs that the tests' ordinary user cannot reach.
+PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
+
+packages=()
+for thing; do
+	case $thing in
+	bwrap) command -v bwrap || packages+=(bubblewrap) ;;
+	cc) command -v cc && command -v c++ || packages+=(build-essential) ;;
+	node) command -v node && command -v npm || packages+=(nodejs npm) ;;
+	pytest) /usr/bin/python3 -c 'import ensurepip, pytest' 2>&1 || packages+=(python3-pytest python3-venv) ;;
+	setpriv) command -v setpriv || packages+=(util-linux) ;;
+	*) command -v "$thing" || packages+=("$thing") ;;
+	esac >/dev/null
+done
+[ ${#packages[@]} -gt 0 ] || exit 0
+
+as_root=()
+[ "$(id -u)" = 0 ] || as_root=(sudo)
+if ! command -v apt-get >/dev/null || ! "${as_root[@]}" true; then
+	echo "These packages, by their Debian names, are missing and could not be installed: ${packages[*]}" >&2
+	exit 1
+fi
+echo "Installing ${packages[*]}" >&2
+"${as_root[@]}" apt-get -qq update
+"${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq install -y --no-install-recommends "${packages[@]}" >/dev/null

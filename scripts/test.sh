@@ -1,0 +1,35 @@
+#!/usr/bin/env bash
+# Runs the tests with the race detector, as root and as an ordinary user.
+# Arguments replace "./..." and go to "go test".
+set -euo pipefail
+cd "$(dirname "$0")/.."
+[ $# -gt 0 ] || set -- ./...
+
+# A test skips, with its reason, if a program is missing; CI allows no skips.
+scripts/need.sh git make cc node perl pytest setpriv || [ -z "${CI-}" ]
+make -s build
+
+shared=$(mktemp -d)
+trap 'chmod -R u+rwX "$shared"; rm -rf "$shared"' EXIT
+cp -r bin "$shared/"
+mkdir "$shared/home"
+chmod -R a+rX "$shared"
+export CORDON_TEST_BIN=$shared/bin CORDON_TEST_HOME=$shared/home
+
+run() {
+	echo "== Tests as $1"
+	go test -race -count=1 -timeout=20m "${@:2}"
+}
+
+if [ "$(id -u)" = 0 ]; then
+	run root "$@"
+	run "an ordinary user" -exec "$PWD/scripts/as-user.sh" "$@"
+	exit
+fi
+run "$(id -un)" "$@"
+if sudo -n true 2>/dev/null; then
+	run root -exec "sudo -n env PATH='$PATH' CI=${CI-} CORDON_TEST_BIN=$CORDON_TEST_BIN" "$@"
+else
+	echo "== Tests as root: skipped, since sudo needs a password or is missing"
+	[ -z "${CI-}" ]
+fi
