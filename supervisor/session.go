@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 
@@ -108,7 +109,7 @@ func validateEnv(env []string) error {
 func (s *Session) open(o SessionOptions) (err error) {
 	home, limits := s.sup.home, s.policy.Limits
 	s.spec = sandbox.Spec{
-		Image: o.Image, Env: o.Env, Hidden: []string{string(home)},
+		Image: o.Image, Hidden: []string{string(home)},
 		Limits: sandbox.Limits{Memory: limits.Memory, CPUs: limits.CPUs, Pids: limits.Pids},
 	}
 	if other := state.DefaultHome(); other != "" && other != string(home) {
@@ -141,7 +142,7 @@ func (s *Session) open(o SessionOptions) (err error) {
 	if err != nil {
 		return err
 	}
-	s.spec.Dir, s.spec.Layers = s.dir.Path, s.workspace.Layers()
+	s.spec.Dir, s.spec.Layers, s.spec.Env = s.dir.Path, s.workspace.Layers(), slices.Concat(s.workspace.Env(), o.Env)
 	s.cwd, s.untold = s.workspace.Start(), s.workspace.Notes()
 	s.watcher, err = s.workspace.Watch(o.Artifacts)
 	return err
