@@ -91,15 +91,15 @@ func (h *hostImage) addCaches() error {
 		}
 		h.show(v)
 	}
-	if !h.ownsCache {
+	if h.Cache == "" {
 		return nil
 	}
 	h.Layers = append(h.Layers, plain)
 	return makeDir(plain.Source)
 }
 
-// openCache takes the named cache for writing. Two overlays cannot share their
-// changes, so a sandbox that comes second only reads it.
+// openCache takes the named cache. Two overlays cannot share their changes, so
+// a sandbox that comes second does without it.
 func (h *hostImage) openCache() error {
 	if h.Cache == "" {
 		return nil
@@ -113,8 +113,8 @@ func (h *hostImage) openCache() error {
 		return err
 	}
 	h.Release = func() { lock.Close() }
-	if h.ownsCache = unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB) == nil; !h.ownsCache {
-		h.Notes = append(h.Notes, "Another session is using the cache, so what this one adds to it is not kept.")
+	if unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB) != nil {
+		h.Cache, h.Notes = "", append(h.Notes, "Another session is using the named cache, so this one has only the host's caches.")
 	}
 	return nil
 }

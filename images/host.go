@@ -37,8 +37,6 @@ type hostImage struct {
 	system         []string // folders shown whole
 	views          []view
 	goEnv          map[string]string
-	// ownsCache says that no other sandbox is writing to Cache.
-	ownsCache bool
 }
 
 // Host returns the host's own programs as an image: its system folders and the

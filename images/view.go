@@ -104,19 +104,11 @@ func (h *hostImage) sourceOf(v view) (string, error) {
 }
 
 func (h *hostImage) makeWritable(l *vfs.Layer, kept bool) error {
-	name := folderFor(l.Source)
-	l.Access, l.Dir = vfs.CopyOnWrite, filepath.Join(h.Dir, name)
+	parent := h.Dir
 	if kept {
-		named := vfs.Layer{Dir: filepath.Join(h.Cache, name)}
-		switch {
-		case h.ownsCache:
-			l.Dir = named.Dir
-		case exists(named.Upper()):
-			l.Dir, l.Below = l.Dir+"-cache", []string{named.Upper()}
-		default:
-			l.Dir += "-cache"
-		}
+		parent = h.Cache
 	}
+	l.Access, l.Dir = vfs.CopyOnWrite, filepath.Join(parent, folderFor(l.Source))
 	return errors.Join(makeDir(l.Dir), makeDir(l.Upper()), makeDir(l.Work()))
 }
 

@@ -28,9 +28,6 @@ type Layer struct {
 	Source string
 	// Dir holds Upper and Work, both already made. Only CopyOnWrite has one.
 	Dir string
-	// Below lists further host folders, topmost first, that lie between Upper
-	// and Source. Each is the Upper of another layer over the same Source.
-	Below []string
 	// Public keeps the owners that Source has on the host. Otherwise the
 	// files of Source's owner belong to the workload.
 	Public bool

@@ -44,6 +44,9 @@ func chooseIdentity() (*identity, error) {
 		// Root of a user namespace is some other user on the host, and cannot id-map.
 		if fields := strings.Fields(ownUIDs); len(fields) < 2 || fields[1] == "0" {
 			if !okUID || !okGID {
+				if cause, fix := readHost().restriction(nil); cause != "" {
+					return nil, unavailable(cause, fix)
+				}
 				return nil, unavailable("Cordon is the host's root, and has no other ids to give the workload", "run it as another user")
 			}
 			return rootIdentity(uids, gids), nil

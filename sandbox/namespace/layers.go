@@ -28,9 +28,6 @@ func (p *planner) addLayer(l vfs.Layer) error {
 	}
 	if l.Access == vfs.CopyOnWrite {
 		layer.Changes.Path = l.Dir
-		for _, below := range l.Below {
-			layer.Below = append(layer.Below, wire.Tree{Path: below})
-		}
 	}
 	if p.id.root {
 		if err := p.handOver(l, &layer, &st); err != nil {
@@ -86,9 +83,6 @@ func (p *planner) handOver(l vfs.Layer, layer *wire.Layer, source *unix.Stat_t) 
 	}
 	if err == nil && l.Access == vfs.CopyOnWrite {
 		err = p.detach(&layer.Changes, nil, false)
-	}
-	for i := 0; err == nil && i < len(layer.Below); i++ {
-		err = p.detach(&layer.Below[i], nil, false)
 	}
 	return err
 }

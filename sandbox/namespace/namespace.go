@@ -3,6 +3,7 @@
 package namespace
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -103,7 +104,8 @@ func (b *backend) Start(ctx context.Context, spec sandbox.Spec) (_ sandbox.Sandb
 	p := &planner{id: id}
 	defer p.close()
 	plan, env, err := s.prepare(p, spec, guest)
-	if err = errors.Join(s.agent.started(), err); err != nil {
+	// A host that refuses the agent refuses more, and one diagnosis will do.
+	if err = cmp.Or(s.agent.started(), err); err != nil {
 		return nil, err
 	}
 	if err := wire.SendFDs(s.agent.rights, p.fds); err != nil {

@@ -1,0 +1,71 @@
+package client
+
+import (
+	"errors"
+	"io"
+	"net"
+	"strings"
+	"testing"
+
+	"github.com/cordon-run/cordon/guest/wire"
+	"github.com/cordon-run/cordon/sandbox"
+)
+
+// dial boots a client against a guest that answers the first Exec as it likes.
+func dial(t *testing.T, version int, answer func(*wire.Conn, net.Conn)) (c *Client, aborted chan struct{}, err error) {
+	host, guest := net.Pipe()
+	t.Cleanup(func() { _ = guest.Close() })
+	go func() {
+		conn := wire.NewConn(guest)
+		_, _, _ = conn.Receive()
+		_ = conn.Send(0, &wire.Hello{Version: version})
+		_ = conn.Send(0, &wire.Ready{})
+		if _, _, err := conn.Receive(); err == nil {
+			answer(conn, guest)
+		}
+	}()
+	aborted = make(chan struct{})
+	c, err = Boot(t.Context(), host, &wire.Boot{}, nil, func() { close(aborted) })
+	return c, aborted, err
+}
+
+func TestAnotherVersionIsNamed(t *testing.T) {
+	if _, _, err := dial(t, 99, nil); err == nil || !strings.Contains(err.Error(), "protocol 99") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestAGuestThatBreaksTheProtocolIsEnded(t *testing.T) {
+	for name, answer := range map[string]func(*wire.Conn, net.Conn){
+		"garbage":        func(_ *wire.Conn, raw net.Conn) { _, _ = io.WriteString(raw, "this is no frame") },
+		"unknown stream": func(c *wire.Conn, _ net.Conn) { _ = c.Send(2, &wire.Exit{}) },
+		"wrong channel":  func(c *wire.Conn, _ net.Conn) { _ = c.Send(1, &wire.Data{Channel: 9}) },
+		"host's message": func(c *wire.Conn, _ net.Conn) { _ = c.Send(1, &wire.Exec{}) },
+		"overrun": func(c *wire.Conn, _ net.Conn) {
+			_ = c.Send(1, &wire.Data{Channel: wire.Stdout, Bytes: make([]byte, 2<<20)})
+		},
+	} {
+		c, aborted, err := dial(t, wire.Version, answer)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if _, err := c.Exec(t.Context(), sandbox.Command{Script: "true"}); !errors.Is(err, sandbox.ErrGone) || !errors.Is(err, wire.ErrProtocol) {
+			t.Errorf("%s: %v", name, err)
+		}
+		<-aborted
+	}
+}
+
+func TestTheGuestsWordsAreTamed(t *testing.T) {
+	c, _, err := dial(t, wire.Version, func(c *wire.Conn, _ net.Conn) {
+		_ = c.Send(1, &wire.Exit{Status: 3, Dir: "relative", Names: append([]string{"\x1b[2J\n"}, make([]string, 99)...)})
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer c.Close()
+	exit, err := c.Exec(t.Context(), sandbox.Command{Script: "true"})
+	if err != nil || exit.Status != 3 || exit.Dir != "" || len(exit.Names) != 5 || exit.Names[0] != "?[2J?" {
+		t.Errorf("got %+v, %v", exit, err)
+	}
+}
