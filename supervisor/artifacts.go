@@ -58,7 +58,7 @@ func (r *run) storeArtifact(path string, f *os.File, room int64) error {
 	sup.stored.Store(true)
 	head := make([]byte, 512)
 	n, err := f.ReadAt(head, 0)
-	if err != nil && err != io.EOF {
+	if err != nil && !errors.Is(err, io.EOF) {
 		return err
 	}
 	r.result.Artifacts = append(r.result.Artifacts, Artifact{

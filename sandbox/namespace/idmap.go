@@ -1,6 +1,7 @@
 package namespace
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"runtime"
@@ -26,7 +27,7 @@ func (id *identity) idMap(o owner) (*os.File, error) {
 		return nil, fmt.Errorf("make a user namespace for an id-mapped mount: %w", err)
 	}
 	defer func() {
-		for err := error(unix.EINTR); err == unix.EINTR; {
+		for err := error(unix.EINTR); errors.Is(err, unix.EINTR); {
 			_, err = unix.Wait4(pid, nil, unix.WALL, nil)
 		}
 	}()

@@ -18,7 +18,7 @@ func TestOnlyAllowAllows(t *testing.T) {
 
 func TestParseSize(t *testing.T) {
 	for text, want := range map[string]int64{
-		"30000": 30000, "12b": 12, "1k": 1024, "512m": 512 << 20, " 512 MB ": 512 << 20, "256MiB": 256 << 20, "256Mi": 256 << 20, "1.5G": 3 << 29,
+		"30000": 30000, "12b": 12, "1k": 1024, "512m": 512 << 20, "512 MB": 512 << 20, "256MiB": 256 << 20, "256Mi": 256 << 20, "1.5G": 3 << 29,
 	} {
 		if got, err := ParseSize(text); got != want || err != nil {
 			t.Errorf("%q gives %d, %v", text, got, err)

@@ -22,7 +22,7 @@ func artifactCommand() *cobra.Command {
 				if err != nil {
 					return err
 				}
-				defer f.Close() //nolint:errcheck // It was only read.
+				defer f.Close()
 				_, err = io.Copy(os.Stdout, f)
 				return err
 			})

@@ -42,7 +42,7 @@ func serveCalls(ctx context.Context, s session) error {
 		var result supervisor.Result
 		if bad, ok := errors.AsType[*supervisor.MalformedError](err); ok {
 			result = supervisor.ErrorResult(bad.ID, err)
-		} else if err == io.EOF {
+		} else if errors.Is(err, io.EOF) {
 			return errors.Join(unsaved, s.apply())
 		} else if err != nil {
 			return fmt.Errorf("read calls: %w", err)

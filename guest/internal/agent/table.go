@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"errors"
 	"sync"
 	"time"
 	"unsafe"
@@ -91,7 +92,7 @@ func (t *table) reap() {
 		t.mu.Unlock()
 		for {
 			pid, err := peek(0)
-			if err == unix.ECHILD {
+			if errors.Is(err, unix.ECHILD) {
 				break
 			} else if err == nil {
 				t.collect(pid)

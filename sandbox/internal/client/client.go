@@ -4,6 +4,7 @@ package client
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"sync"
@@ -103,7 +104,7 @@ func (c *Client) receive() {
 		}
 	}
 	c.cause = sandbox.ErrGone
-	if err != io.EOF {
+	if !errors.Is(err, io.EOF) {
 		c.cause = fmt.Errorf("%w: %w", sandbox.ErrGone, err)
 	}
 	c.stream.Close()

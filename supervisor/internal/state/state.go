@@ -86,7 +86,7 @@ func (h Home) NewDir() (*Dir, error) {
 		}
 		d, err := h.lock(id)
 		// Another process may have taken it for a leftover meanwhile.
-		if err != unix.EWOULDBLOCK && err != unix.ENOENT {
+		if !errors.Is(err, unix.EWOULDBLOCK) && !errors.Is(err, unix.ENOENT) {
 			return d, err
 		}
 	}
