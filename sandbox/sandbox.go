@@ -79,8 +79,8 @@ type Sandbox interface {
 	Alive() bool
 	// Busy reports whether any process of the workload runs.
 	Busy() bool
-	// KillAll ends every process of the workload.
-	KillAll()
+	// SignalAll signals every process of the workload, ahead of any later command.
+	SignalAll(syscall.Signal)
 	// Unlinked returns the disk space held by files that are deleted but open.
 	Unlinked() int64
 	// Info describes the sandbox as it was started.

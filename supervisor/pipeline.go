@@ -122,11 +122,20 @@ func (r *run) perform(ctx context.Context, t task) error {
 
 	t.do(ctx, r)
 
+	r.explainForeignFiles()
 	r.collectArtifacts()
 	if t.changes {
 		r.listChanges()
 	}
 	return nil
+}
+
+// explainForeignFiles translates the odd error that overlayfs gives for a file
+// whose owner or group the sandbox has no id for.
+func (r *run) explainForeignFiles() {
+	if r.result.Status == Failed && strings.Contains(r.text, "alue too large for defined data type") {
+		r.note(`"Value too large" is what changing a file of another owner or group gives in the sandbox. With --snapshot it works.`)
+	}
 }
 
 func (r *run) listChanges() {

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 
 	"github.com/cordon-run/cordon/sandbox"
 	"github.com/cordon-run/cordon/supervisor/internal/state"
@@ -185,6 +186,14 @@ func (s *Session) StorePatch() (string, error) {
 // Apply writes the workspace's changes to the host folder. If the host has
 // changed one of the same paths, it writes nothing and returns a *vfs.ConflictError.
 func (s *Session) Apply(o vfs.ApplyOptions) (vfs.Applied, error) { return s.workspace.Apply(o) }
+
+// Signal sends a signal to every process in the sandbox. Limits that a watchdog
+// holds are not held while this process is stopped, so send SIGSTOP before that.
+func (s *Session) Signal(sig syscall.Signal) {
+	s.placing.Lock()
+	defer s.placing.Unlock()
+	s.placed.box.SignalAll(sig)
+}
 
 // Stop ends every call and process, and takes no more calls. The workspace
 // stays, at rest, for Patch and Apply.

@@ -24,14 +24,31 @@ func (u *user) sleeper(flags, marker string) *exec.Cmd {
 	return cmd
 }
 
-func running(marker string) bool {
-	paths, _ := filepath.Glob("/proc/[0-9]*/cmdline")
-	for _, path := range paths {
-		if line, _ := os.ReadFile(path); strings.Contains(string(line), marker) {
-			return true
+// states returns ps's letter for each process with marker in its command line.
+func states(marker string) (letters string) {
+	dirs, _ := filepath.Glob("/proc/[0-9]*")
+	for _, dir := range dirs {
+		if line, _ := os.ReadFile(dir + "/cmdline"); strings.Contains(string(line), marker) {
+			stat, _ := os.ReadFile(dir + "/stat")
+			if _, state, ok := strings.Cut(string(stat), ") "); ok {
+				letters += state[:1]
+			}
 		}
 	}
-	return false
+	return letters
+}
+
+func running(marker string) bool { return states(marker) != "" }
+
+func TestSuspendingStopsTheWorkloadToo(t *testing.T) {
+	u, marker := newUser(t), rand.Text()
+	cmd := u.sleeper("", marker)
+	u.must(cmd.Process.Signal(syscall.SIGTSTP))
+	u.eventually("Cordon, the shell and sleep have stopped", func() bool { return states(marker) == "TTT" })
+	u.must(cmd.Process.Signal(syscall.SIGCONT))
+	u.eventually("they run again", func() bool { return states(marker) == "SSS" })
+	u.must(cmd.Process.Signal(syscall.SIGTERM))
+	_ = cmd.Wait()
 }
 
 func TestAnInterruptedRunLeavesNothing(t *testing.T) {
@@ -119,6 +136,16 @@ func TestAMountBelowTheImage(t *testing.T) {
 	// Containers mount files over /etc, and WSL folders below /usr.
 	u.prints(withMount("/usr/local/src", `mount --bind /usr/local/src/f /etc/hosts; cordon run -c "cat /usr/local/src/f; grep -c cordon /etc/hosts; ! ls /etc/shadow 2>&-"`),
 		"mounted\n1\n")
+}
+
+func TestAFileOfAnotherOwner(t *testing.T) {
+	if os.Geteuid() != 0 {
+		return // Only root can make one.
+	}
+	u := newUser(t)
+	u.ok("echo a > f; chmod 666 f; chown 100000:100000 f")
+	u.fails("cordon run -c 'echo b >> f'", 1, "")
+	u.prints("cordon run --snapshot --apply -c 'echo b >> f'; cat f; stat -c %u f", "a\nb\n100000\n")
 }
 
 func TestGitLayouts(t *testing.T) {

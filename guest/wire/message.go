@@ -155,7 +155,8 @@ type Close struct{ Channel Channel }
 func (*Close) kind() kind        { return kindClose }
 func (m *Close) fields(c *codec) { number(c, &m.Channel) }
 
-// Signal signals the process group of the stream's first process.
+// Signal signals the process group of the stream's first process. On stream 0
+// it signals all processes.
 type Signal struct{ Signal syscall.Signal }
 
 func (*Signal) kind() kind        { return kindSignal }
@@ -170,8 +171,7 @@ func (m *Resize) fields(c *codec) {
 	number(c, &m.Cols)
 }
 
-// Kill ends every process that a stream started, even after its Exit. On
-// stream 0 it ends all processes.
+// Kill ends every process that a stream started, even after its Exit.
 type Kill struct{}
 
 func (*Kill) kind() kind    { return kindKill }

@@ -31,7 +31,7 @@ var limitCases = []testCase{
 			if output, exit := f.exec(sandbox.Command{Script: script}); exit.Status != 137 || f.box().Watch().Memory == before {
 				f.Errorf("%s: got %+v and %q", name, exit, output)
 			}
-			f.box().KillAll()
+			f.box().SignalAll(syscall.SIGKILL)
 			f.eventually("the sandbox is idle", func() bool { return !f.box().Busy() })
 		}
 		f.prints("echo alive", "alive\n")

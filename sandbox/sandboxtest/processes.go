@@ -138,7 +138,7 @@ var processCases = []testCase{
 		if !f.box().Busy() {
 			f.Error("the sandbox is not busy")
 		}
-		f.box().KillAll()
+		f.box().SignalAll(syscall.SIGKILL)
 		f.eventually("the sandbox is idle", func() bool { return !f.box().Busy() })
 	}},
 	{"stopping a call ends its processes and no others", func(f *fixture) {

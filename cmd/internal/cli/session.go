@@ -6,7 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/signal"
 	"strings"
+	"syscall"
 
 	"github.com/cordon-run/cordon/supervisor"
 	"github.com/cordon-run/cordon/vfs"
@@ -42,12 +44,31 @@ func (f *sessionFlags) withSession(work func(context.Context, session) error) er
 				say("clean up: %v", err)
 			}
 		}()
+		suspendTogether(s)
 		return work(ctx, session{s, sup, f})
 	})
 	if status, ok := interrupted(ctx); ok {
 		return status
 	}
 	return err
+}
+
+// suspendTogether makes Ctrl-Z stop the sandbox's processes along with Cordon.
+func suspendTogether(s *supervisor.Session) {
+	signals := make(chan os.Signal, 2)
+	signal.Notify(signals, syscall.SIGTSTP, syscall.SIGCONT)
+	go func() {
+		suspended := false
+		for sig := range signals {
+			if sig == syscall.SIGTSTP {
+				s.Signal(syscall.SIGSTOP)
+				_ = syscall.Kill(os.Getpid(), syscall.SIGSTOP) // One may always signal oneself.
+			} else if suspended {
+				s.Signal(syscall.SIGCONT)
+			}
+			suspended = sig == syscall.SIGTSTP
+		}
+	}()
 }
 
 // checkOut finds a bad --out before any work is done that it would lose.

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"sync"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/cordon-run/cordon/guest/internal/spawn"
 	"github.com/cordon-run/cordon/guest/wire"
 )
@@ -46,6 +48,13 @@ func (a *agent) handle(stream uint32, message wire.Message) error {
 	case *wire.Kill:
 		go a.table.kill(stream)
 		return nil
+	case *wire.Signal:
+		if stream == 0 {
+			_ = unix.Kill(-1, m.Signal) // There may be none.
+		} else {
+			a.table.signalFirst(stream, m.Signal)
+		}
+		return nil
 	}
 	a.mu.Lock()
 	c := a.calls[stream]
@@ -62,8 +71,6 @@ func (a *agent) handle(stream uint32, message wire.Message) error {
 		c.stdio.closeChannel(m.Channel)
 	case *wire.Resize:
 		c.stdio.resize(m)
-	case *wire.Signal:
-		a.table.signalFirst(stream, m.Signal)
 	default:
 		return fmt.Errorf("%w: the host sent %T", wire.ErrProtocol, m)
 	}

@@ -52,15 +52,11 @@ func members(stream uint32) (pids []int) {
 	return pids
 }
 
-// kill ends a stream's processes and no others; stream 0 stands for all.
+// kill ends a stream's processes and no others.
 func (t *table) kill(stream uint32) {
 	t.killing.Lock()
 	defer t.killing.Unlock()
 	// Errors below only say that a process has ended already.
-	if stream == 0 {
-		_ = unix.Kill(-1, unix.SIGKILL)
-		return
-	}
 	t.signalFirst(stream, unix.SIGKILL) // It may be too young to have its tag.
 	// A process that forks and exits in a loop outruns a scan of /proc, so all
 	// stand still for a moment. Those stopped on purpose stay so afterwards.

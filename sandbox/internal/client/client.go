@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/cordon-run/cordon/guest/wire"
@@ -159,10 +160,10 @@ func (c *Client) Busy() bool {
 	return c.idle != c.last && c.Alive()
 }
 
-// KillAll ends every process of the workload.
-func (c *Client) KillAll() {
+// SignalAll signals every process of the workload.
+func (c *Client) SignalAll(sig syscall.Signal) {
 	defer c.deadline().Stop()
-	c.send(0, &wire.Kill{})
+	c.send(0, &wire.Signal{Signal: sig})
 }
 
 // deadline ends the sandbox unless it is stopped in time, so that an agent that

@@ -4,6 +4,7 @@ package guard
 
 import (
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/cordon-run/cordon/sandbox"
@@ -122,7 +123,7 @@ func (g *Guard) checkProcesses() {
 func (g *Guard) stopForks() {
 	g.events.PidsStops++
 	g.lastFull = time.Time{}
-	g.box.KillAll()
+	g.box.SignalAll(syscall.SIGKILL)
 }
 
 // checkDisk needs disk, and releases it.
@@ -134,7 +135,7 @@ func (g *Guard) checkDisk() {
 	if over && (!g.over || used > g.ceiling) {
 		g.ceiling = used + slack
 		g.events.DiskStops++
-		g.box.KillAll()
+		g.box.SignalAll(syscall.SIGKILL)
 	}
 	g.over = over
 }
