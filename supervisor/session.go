@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -50,6 +51,7 @@ type Session struct {
 	dir       *state.Dir
 	workspace *vfs.Workspace
 	quota     *vfs.Quota
+	hardQuota bool
 	spec      sandbox.Spec
 	// alive ends at Close, and with it the calls that running counts.
 	alive   context.Context
@@ -92,6 +94,9 @@ func (s *Supervisor) NewSession(ctx context.Context, o SessionOptions) (_ *Sessi
 		return nil, err
 	}
 	if _, err := session.place(ctx, session.policy.Tier); err != nil {
+		return nil, err
+	}
+	if session.hardQuota, err = session.quota.Harden(); err != nil {
 		return nil, err
 	}
 	session.workspace.Settle()
@@ -162,7 +167,12 @@ func configDirs() []string {
 func (s *Session) Info() sandbox.Info {
 	s.placing.Lock()
 	defer s.placing.Unlock()
-	return s.placed.box.Info()
+	info := s.placed.box.Info()
+	info.Enforced = maps.Clone(info.Enforced)
+	if info.Enforced["disk"] = "a file size limit and a watchdog"; s.hardQuota {
+		info.Enforced["disk"] = "a project quota"
+	}
+	return info
 }
 
 // Patch writes the workspace's changes as a patch for git apply.
@@ -223,7 +233,7 @@ func (s *Session) teardown() error {
 		err = errors.Join(err, s.workspace.Close())
 	}
 	if s.dir != nil {
-		err = errors.Join(err, s.dir.Remove())
+		err = errors.Join(err, s.quota.Close(), s.dir.Remove())
 	}
 	return errors.Join(err, s.sup.prune())
 }

@@ -29,6 +29,8 @@ const (
 type Quota struct {
 	limit int64
 	start int64 // in the time of file stamps
+	// release lifts the project quota, if there is one.
+	release func() error
 
 	mu     sync.Mutex
 	dir    string

@@ -125,7 +125,7 @@ func examineTier(ctx context.Context, sup *supervisor.Supervisor, tier sandbox.T
 			break
 		}
 	}
-	return append(findings, finding{Subject: name + " disk", Verdict: good, Detail: "held by a file size limit and a watchdog"})
+	return append(findings, finding{Subject: name + " disk", Verdict: good, Detail: "held by " + info.Enforced["disk"]})
 }
 
 func cgroupFix() string {
