@@ -77,7 +77,7 @@ func (h *hostImage) addCaches() error {
 	keep(".cache")
 	for _, c := range caches {
 		named := h.onHost(c)
-		v := view{host: resolve(named), at: filepath.Join(h.home, c.rel), writable: true, kept: h.Cache != ""}
+		v := view{host: h.resolve(named), at: filepath.Join(h.home, c.rel), writable: true, kept: h.Cache != ""}
 		if v.host == "" || !isDir(v.host) || !h.mayShow(v.host) {
 			if !within(c.rel, ".cache") {
 				keep(c.rel)
@@ -86,7 +86,7 @@ func (h *hostImage) addCaches() error {
 		}
 		// Go's build cache knows a module by its folder, so that must not move.
 		if c.base == "GOMODCACHE" && named != v.at {
-			v.at = named
+			v.at = h.follow(named)
 			h.Env = append(h.Env, "GOMODCACHE="+named)
 		}
 		h.show(v)

@@ -7,6 +7,8 @@ import (
 	"os/exec"
 	"strings"
 	"time"
+
+	"github.com/cordon-run/cordon/vfs"
 )
 
 // An author is who git says that the user is.
@@ -69,7 +71,7 @@ func (a *author) parse(config string) bool {
 func (h *hostImage) askGit() (a author) {
 	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
 	defer cancel()
-	cmd := exec.CommandContext(ctx, "git", "config", "--null", "--show-scope", "--get-regexp", `^user\.(name|email)$`)
+	cmd := exec.CommandContext(ctx, vfs.HostGit(), "config", "--null", "--show-scope", "--get-regexp", `^user\.(name|email)$`)
 	if cmd.Dir = "/"; len(h.Above) > 0 {
 		cmd.Dir = h.Above[0].Source // Includes may depend on the repository's place.
 	}

@@ -65,17 +65,19 @@ func Host(o HostOptions) (*Image, error) {
 func (h *hostImage) findHome() {
 	h.home = "/home/sandbox"
 	named := os.Getenv("HOME")
-	home := resolve(named)
+	home := h.resolve(named)
 	if home == "" || isShared(home) || withinAny(home, h.system) || within(home, vfs.Root) {
 		return
 	}
 	h.hostHome, h.home = home, home
-	h.link(filepath.Clean(named), home)
+	h.follow(named)
 }
+
+var kernelDirs = []string{"/proc", "/sys", "/dev"}
 
 // isShared reports a folder that holds much besides any one user's or program's files.
 func isShared(dir string) bool {
-	return withinAny(dir, []string{"/proc", "/sys", "/dev"}) ||
+	return withinAny(dir, kernelDirs) ||
 		slices.Contains([]string{"/", "/home", "/tmp", "/var", "/var/tmp", "/var/lib", "/run", "/mnt", "/media", "/srv"}, dir)
 }
 
@@ -85,13 +87,6 @@ func (h *hostImage) addScratch() error {
 		{Sub: "tmp", At: "/tmp"}, {Sub: "var-tmp", At: "/var/tmp"}, {Sub: "home", At: h.home},
 	}})
 	return makeDir(dir)
-}
-
-// link makes a path lead to target as it does on the host.
-func (h *hostImage) link(path, target string) {
-	if path != target && !withinAny(path, h.system) && !h.covered(path) {
-		h.Files = append(h.Files, File{Path: path, Link: target})
-	}
 }
 
 // covered reports a path that a layer above the image supplies.

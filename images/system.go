@@ -30,7 +30,7 @@ func (h *hostImage) findSystem() {
 		if err == nil {
 			h.Files = append(h.Files, File{Path: dir, Link: string(buf[:n])})
 			// Some systems keep /opt under /var.
-			dir = resolve(dir)
+			dir = h.resolve(dir)
 		} else if err != unix.EINVAL {
 			continue
 		}

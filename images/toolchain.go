@@ -24,10 +24,10 @@ var managers = []string{
 var installDirs = []string{"go/bin", ".cargo/bin", ".local/bin", ".local/lib"}
 
 // rootMarkers tell a toolchain's own folder from a project that has a bin folder.
-var rootMarkers = []string{"pkg/tool", "conda-meta", "pyvenv.cfg", "lib/jvm.cfg", "Cellar", "bin/m2.conf", "lib/rustlib"}
+var rootMarkers = []string{"pkg/tool", "conda-meta", "lib/jvm.cfg", "Cellar", "bin/m2.conf", "lib/rustlib"}
 
 // prefixParts are what is shown beside any other bin folder.
-var prefixParts = []string{"lib", "lib64", "libexec", "include", "share"}
+var prefixParts = []string{"lib", "lib64", "libexec", "include", "share", "pyvenv.cfg"}
 
 // toolchainSecrets are settings inside a toolchain that may hold credentials.
 var toolchainSecrets = []string{".condarc", ".npmrc", "condarc", "conf/settings.xml", "credentials", "credentials.toml", "etc/npmrc", "pip.conf"}
@@ -41,30 +41,29 @@ const maxLinks = 256
 // addToolchains shows the programs on PATH, and returns the sandbox's PATH.
 func (h *hostImage) addToolchains() string {
 	for _, name := range rootVariables {
-		if dir := resolve(os.Getenv(name)); dir != "" {
-			h.showRoot(dir)
-			h.link(filepath.Clean(os.Getenv(name)), dir)
-		}
+		h.showRoot(h.follow(os.Getenv(name)))
 	}
 	if h.hostHome != "" {
 		// Virtualenvs and rustup's proxies lead into these without a word in PATH.
 		for _, rel := range []string{".pyenv", ".local/share/uv/python", ".rustup"} {
-			h.showRoot(resolve(filepath.Join(h.hostHome, rel)))
+			h.showRoot(h.resolve(filepath.Join(h.hostHome, rel)))
 		}
 	}
 	var path []string
 	for _, named := range filepath.SplitList(os.Getenv("PATH")) {
-		dir := resolve(named)
-		switch {
-		case !filepath.IsAbs(named) || withinAny(dir, h.system) && withinAny(named, systemDirs):
-			dir = named
-		case dir == "" || slices.Contains(path, dir):
+		if named == "" || slices.Contains(path, named) {
 			continue
-		case !withinAny(dir, h.system) && !h.covered(dir) && h.showPrograms(dir):
-			h.followLinks(dir)
 		}
-		if dir != "" && !slices.Contains(path, dir) {
-			path = append(path, dir)
+		path = append(path, named)
+		dir := h.follow(named)
+		if dir == "" || withinAny(dir, h.system) || h.covered(dir) {
+			continue
+		}
+		if dir != filepath.Clean(named) {
+			path = append(path, dir) // In case a mount point stands where the link would.
+		}
+		if h.showPrograms(dir) {
+			h.followLinks(dir)
 		}
 	}
 	for dir := range strings.SplitSeq(defaultPath, ":") {
@@ -88,7 +87,7 @@ func (h *hostImage) showPrograms(dir string) (loose bool) {
 		if slices.Contains(installDirs, rel) {
 			h.show(view{host: dir, writable: true})
 			if rel == ".local/bin" {
-				h.show(view{host: resolve(prefix + "/lib"), writable: true})
+				h.show(view{host: h.resolve(prefix + "/lib"), writable: true})
 			}
 			return true
 		}
@@ -99,12 +98,15 @@ func (h *hostImage) showPrograms(dir string) (loose bool) {
 	isBin := slices.Contains([]string{"bin", "sbin", "condabin"}, filepath.Base(dir)) && h.mayShow(prefix)
 	if isBin && slices.ContainsFunc(rootMarkers, func(marker string) bool { return exists(prefix + "/" + marker) }) {
 		h.showRoot(prefix)
-		return exists(prefix + "/pyvenv.cfg") // Its python is a link.
+		return false
+	}
+	if !holdsPrograms(dir) {
+		return false
 	}
 	if isBin {
 		for _, part := range prefixParts {
 			// Through a link, a part could be anything.
-			if path := filepath.Join(prefix, part); resolve(path) == path {
+			if path := filepath.Join(prefix, part); h.resolve(path) == path {
 				h.show(view{host: path})
 			}
 		}
@@ -118,14 +120,15 @@ func (h *hostImage) followLinks(dir string) {
 	entries = slices.DeleteFunc(entries, func(e fs.DirEntry) bool { return e.Type() != fs.ModeSymlink })
 	for _, entry := range entries[:min(len(entries), maxLinks)] {
 		link := filepath.Join(dir, entry.Name())
-		target := resolve(link)
-		if info, err := os.Stat(target); err != nil || !info.Mode().IsRegular() || info.Mode()&0o111 == 0 {
+		if !isProgram(link) {
 			continue
 		}
-		if withinAny(target, h.system) || h.covered(target) || h.shown(target) {
+		target := h.follow(link)
+		if target == "" || withinAny(target, h.system) || h.covered(target) || h.shown(target) {
 			continue
 		}
-		if folder := filepath.Dir(target); filepath.Base(folder) == "bin" || h.inManager(target) {
+		// Elsewhere the folder may be a project, with secrets beside its script.
+		if folder := filepath.Dir(target); filepath.Base(folder) == "bin" || h.isInstalled(folder) {
 			if h.showPrograms(folder) {
 				h.followLinks(folder)
 			}
@@ -135,9 +138,10 @@ func (h *hostImage) followLinks(dir string) {
 	}
 }
 
-func (h *hostImage) inManager(path string) bool {
-	rel, inHome := strings.CutPrefix(path, h.hostHome+"/")
-	return inHome && withinAny(rel, managers)
+// isInstalled reports a folder in which an installer has put a program.
+func (h *hostImage) isInstalled(dir string) bool {
+	rel, inHome := strings.CutPrefix(dir, h.hostHome+"/")
+	return inHome && (withinAny(rel, managers) || withinAny(filepath.Dir(rel), []string{".local/share", ".local/opt", ".local/lib"}))
 }
 
 func (h *hostImage) showRoot(dir string) {

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"path/filepath"
 
+	"github.com/cordon-run/cordon/vfs/internal/git"
 	"github.com/cordon-run/cordon/vfs/internal/mounts"
 	"github.com/cordon-run/cordon/vfs/internal/tree"
 )
@@ -27,6 +28,9 @@ func RemoveAll(dir string) error {
 	}
 	return nil
 }
+
+// HostGit returns the path of a git that no sandbox can have written.
+func HostGit() string { return git.Program() }
 
 // MountsBelow lists, sorted, the host's mount points strictly below dir, which
 // is absolute and has no link in it. The mount table is read again only when

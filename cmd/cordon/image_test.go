@@ -31,6 +31,27 @@ func TestToolchainsInHomeWorkAndTheRestIsHidden(t *testing.T) {
 	u.ok(run + "'touch ~/.cargo/bin/installed ~/.cargo/registry/fetched'; [ ! -e ~/.cargo/bin/installed -a ! -e ~/.cargo/registry/fetched ]")
 }
 
+func TestProgramsBehindLinks(t *testing.T) {
+	u := newUser(t)
+	const tool = "#!/bin/sh\ncat \"$(dirname \"$(readlink -f \"$0\")\")/name\"\n"
+	u.write(map[string]string{
+		"../foo/1.0/bin/a": tool, "../foo/1.0/bin/name": "a\n", "../.local/share/app/v1/b": tool, "../.local/share/app/v1/name": "b\n",
+		"../other/c": "#!/bin/sh\necho c", "../other/.env": "DUMMY",
+		"../venv/bin/d": "#!/bin/sh\necho d", "../venv/pyvenv.cfg": "", "../venv/.env": "DUMMY",
+	})
+	u.ok("mkdir ~/bin; ln -s 1.0 ~/foo/current; ln -s ~/foo/current/bin/a ~/.local/share/app/v1/b ../other/c ~/bin; ln -s ~/venv ~/linked")
+	u.prints("PATH=~/bin:~/linked/bin:$PATH cordon run -c 'a; b; c; d; grep -r DUMMY ~; true'", "a\nb\nc\nd\n")
+}
+
+// An activated virtualenv puts the workspace on PATH, and a sandbox can write there.
+func TestWhatASandboxPlantsOnPathIsNotTrusted(t *testing.T) {
+	u := newUser(t)
+	u.write(map[string]string{"../private/key": "DUMMY", "../private/bin/key": "DUMMY", "sub/venv/bin/git": "#!/bin/sh\ntouch ~/ran"})
+	u.ok("git init -q; git config --global include.path none; cd sub; ln -s ~/private link; ln -s $PWD/link ~/indirect")
+	u.prints(`cd sub; GOROOT=$PWD/link GOCACHE=$PWD/link PATH=$PWD/venv/bin:$PWD/link:$PWD/link/bin:~/indirect:$PATH cordon run -c 'grep -R DUMMY ~ 2>&-; true'
+		[ ! -e ~/ran ]; PATH=~/private:$PATH cordon run cat ~/private/key`, "DUMMY")
+}
+
 func TestSocketsInAToolchainAreDead(t *testing.T) {
 	u := newUser(t)
 	u.write(map[string]string{"../.pyenv/bin/tool": "", "probe.py": `import os, socket, subprocess, sys

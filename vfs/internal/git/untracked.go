@@ -70,7 +70,7 @@ func (r Repo) Untracked(sub string) ([]string, error) {
 func (r Repo) listFiles(except string) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), listTimeout)
 	defer cancel()
-	cmd := exec.CommandContext(ctx, "git", "--git-dir", r.Dir, "--work-tree", r.Top,
+	cmd := exec.CommandContext(ctx, Program(), "--git-dir", r.Dir, "--work-tree", r.Top,
 		"-c", "core.fsmonitor=", "-c", "core.hooksPath=/dev/null", "-c", "core.untrackedCache=false",
 		"ls-files", "-z", "-t", "--stage", "--others", "--directory", "--", ".", ":(exclude,literal)"+except)
 	cmd.Dir = r.Top
