@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
 
 	"github.com/cordon-run/cordon/supervisor/internal/artifact"
 )
@@ -25,6 +26,9 @@ func (r *run) collectArtifacts() {
 	var skipped int
 	var firstSkipped string
 	err := s.watcher.Each(func(path string, f *os.File, length int64) error {
+		if inGitFolder(path) {
+			return nil
+		}
 		room := min(maxArtifactBytes, maxCallBytes-total)
 		err := artifact.ErrTooLarge
 		if len(r.result.Artifacts) < maxArtifacts && length <= room {
@@ -48,6 +52,9 @@ func (r *run) collectArtifacts() {
 	}
 }
 
+// inGitFolder reports a path that, once saved, the host's git could obey.
+func inGitFolder(path string) bool { return strings.Contains("/"+strings.ToLower(path)+"/", "/.git/") }
+
 func (r *run) storeArtifact(path string, f *os.File, room int64) error {
 	sup := r.session.sup
 	// The file may still be growing.
@@ -56,6 +63,10 @@ func (r *run) storeArtifact(path string, f *os.File, room int64) error {
 		return fmt.Errorf("%q: %w", path, err)
 	}
 	sup.stored.Store(true)
+	info, err := f.Stat()
+	if err != nil {
+		return err
+	}
 	head := make([]byte, 512)
 	n, err := f.ReadAt(head, 0)
 	if err != nil && !errors.Is(err, io.EOF) {
@@ -63,6 +74,7 @@ func (r *run) storeArtifact(path string, f *os.File, room int64) error {
 	}
 	r.result.Artifacts = append(r.result.Artifacts, Artifact{
 		ID: blob.ID, Path: path, Size: blob.Size, SHA256: blob.SHA256, MediaType: artifact.MediaType(path, head[:n]),
+		Executable: info.Mode()&0o100 != 0,
 	})
 	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"sync/atomic"
+	"syscall"
 
 	"github.com/cordon-run/cordon/supervisor/internal/output"
 	"github.com/cordon-run/cordon/supervisor/internal/tool"
@@ -41,6 +42,19 @@ func (s *Session) floodGate(ctx context.Context) (_ context.Context, gate func(i
 			}
 			return w.Write(p)
 		})
+	}
+}
+
+// passOn writes to a capture and to the caller's w. A reader that has had enough
+// is no fault; any other failure is kept in lost.
+func passOn(to *output.Capture, w io.Writer, lost *atomic.Pointer[error]) writerFunc {
+	both := io.MultiWriter(to, w)
+	return func(p []byte) (int, error) {
+		n, err := both.Write(p)
+		if err != nil && !errors.Is(err, syscall.EPIPE) && !errors.Is(err, io.ErrClosedPipe) {
+			lost.Store(&err)
+		}
+		return n, err
 	}
 }
 

@@ -3,9 +3,11 @@ package supervisor
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -87,11 +89,12 @@ func (r *run) command(ctx context.Context, c Command, timeout time.Duration, kee
 		Args: c.Args, Script: c.Script, Stdin: c.Stdin, Terminal: c.Terminal,
 		Stdout: gate(out.stdout), Stderr: gate(out.stderr),
 	}
+	var lost atomic.Pointer[error]
 	if c.Stdout != nil {
-		cmd.Stdout, cmd.Stderr = gate(io.MultiWriter(out.stdout, c.Stdout)), nil
+		cmd.Stdout, cmd.Stderr = gate(passOn(out.stdout, c.Stdout, &lost)), nil
 	}
 	if c.Stderr != nil {
-		cmd.Stderr = gate(io.MultiWriter(out.stderr, c.Stderr))
+		cmd.Stderr = gate(passOn(out.stderr, c.Stderr, &lost))
 	}
 
 	var exit sandbox.Exit
@@ -102,6 +105,9 @@ func (r *run) command(ctx context.Context, c Command, timeout time.Duration, kee
 		r.ended(exit, err, context.Cause(ctx))
 		return exit.Left
 	})
+	if err := lost.Load(); err != nil {
+		r.fail(fmt.Errorf("output was lost: %w", *err))
+	}
 	if exit.Left > 0 && !stoppedAll {
 		r.leftBehind(exit, c.Last)
 	}
@@ -129,7 +135,7 @@ func (r *run) ended(exit sandbox.Exit, err, cause error) {
 	}
 	if exit.Status == 128+int(syscall.SIGXFSZ) {
 		r.note("A file grew past the disk limit of %s (--disk).", size(r.limits.Disk))
-	} else if exit.Signal != 0 && !slices.Contains([]syscall.Signal{syscall.SIGINT, syscall.SIGPIPE}, exit.Signal) {
+	} else if exit.Signal != 0 && !slices.Contains([]syscall.Signal{syscall.SIGINT, syscall.SIGPIPE, syscall.SIGKILL}, exit.Signal) {
 		r.note("The command was ended by %s.", unix.SignalName(exit.Signal))
 	}
 }

@@ -13,6 +13,9 @@ import (
 	"github.com/cordon-run/cordon/vfs"
 )
 
+// maxChanges bounds the changes that a result lists.
+const maxChanges = 10_000
+
 // A task is a call after validation.
 type task struct {
 	id, tool string
@@ -144,7 +147,10 @@ func (r *run) listChanges() {
 		r.note("The changes could not be listed: %v.", err)
 		return
 	}
-	r.result.Changes = append([]vfs.Change{}, changes...)
+	if len(changes) > maxChanges {
+		r.note("There are %d changes, of which the first %d are listed.", len(changes), maxChanges)
+	}
+	r.result.Changes = append([]vfs.Change{}, changes[:min(len(changes), maxChanges)]...)
 }
 
 // fail reports a fault of Cordon's or of the call's form.

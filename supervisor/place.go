@@ -83,7 +83,7 @@ func (r *run) guarded(work func(at sandbox.Place) (left int)) (stoppedAll bool) 
 	case events.MemoryKills > 0 && (status != OK || !shared):
 		r.result.Status = OutOfMemory
 	case stoppedAll:
-		r.result.Status = Failed
+		r.result.Status, r.result.ExitCode = Failed, nil
 	}
 	return stoppedAll
 }
@@ -99,6 +99,6 @@ func (r *run) explainLimits(e guard.Events, when string) {
 	}
 	if e.DiskStops > 0 {
 		r.note("%sAll processes were stopped: the session passed its disk limit of %s (--disk), or the host's disk is nearly full. "+
-			"Delete files to go on.", when, size(r.limits.Disk))
+			"A file of the host's counts once it is changed or renamed. Delete files to go on.", when, size(r.limits.Disk))
 	}
 }

@@ -66,10 +66,11 @@ type Stream struct {
 type Artifact struct {
 	ID string `json:"id"`
 	// Path is relative to the workspace.
-	Path      string `json:"path"`
-	Size      int64  `json:"size"`
-	SHA256    string `json:"sha256"`
-	MediaType string `json:"media_type"`
+	Path       string `json:"path"`
+	Size       int64  `json:"size"`
+	SHA256     string `json:"sha256"`
+	MediaType  string `json:"media_type"`
+	Executable bool   `json:"executable,omitempty"`
 }
 
 // Usage is what a call cost.

@@ -195,7 +195,11 @@ func (s *Session) StorePatch() (string, error) {
 
 // Apply writes the workspace's changes to the host folder. If the host has
 // changed one of the same paths, it writes nothing and returns a *vfs.ConflictError.
-func (s *Session) Apply(o vfs.ApplyOptions) (vfs.Applied, error) { return s.workspace.Apply(o) }
+func (s *Session) Apply(o vfs.ApplyOptions) (vfs.Applied, error) {
+	// Build tools link what they make into a second place.
+	o.MaxBytes = cmp.Or(o.MaxBytes, 2*s.policy.Limits.Disk)
+	return s.workspace.Apply(o)
+}
 
 // Signal sends a signal to every process in the sandbox. Limits that a watchdog
 // holds are not held while this process is stopped, so send SIGSTOP before that.

@@ -93,7 +93,11 @@ func (s *Supervisor) SaveArtifact(a Artifact, dir string) error {
 		return err
 	}
 	defer f.Close()
-	return artifact.Save(dir, a.Path, f)
+	perm := os.FileMode(0o666)
+	if a.Executable {
+		perm = 0o777
+	}
+	return artifact.Save(dir, a.Path, f, perm)
 }
 
 // Close finishes the housekeeping. Close the sessions first.

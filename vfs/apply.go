@@ -20,6 +20,9 @@ type ApplyOptions struct {
 	// Include names files or folders, relative to the workspace, whose
 	// changes are not to be held back.
 	Include []string
+	// MaxBytes, if not zero, is the most that may be written. A file is written
+	// once for each of its hard links, though the disk quota counts it once.
+	MaxBytes int64
 }
 
 // Applied says what Apply did. Both lists are sorted.
@@ -74,7 +77,7 @@ func (w *Workspace) Apply(opts ApplyOptions) (Applied, error) {
 		slices.Sort(conflicts)
 		return Applied{}, &ConflictError{Paths: conflicts}
 	}
-	result.Changes, err = w.carryOut(plans)
+	result.Changes, err = w.carryOut(plans, opts.MaxBytes)
 	sortChanges(result.Changes)
 	slices.Sort(result.Held)
 	return result, err
@@ -101,12 +104,15 @@ func (w *Workspace) named(include []string) ([]string, error) {
 	return paths, nil
 }
 
-func (w *Workspace) carryOut(plans []*plan) ([]Change, error) {
+func (w *Workspace) carryOut(plans []*plan, maxBytes int64) ([]Change, error) {
 	var tasks []task
 	var roots []journal.Root
 	for _, p := range plans {
 		tasks = append(tasks, p.tasks()...)
 		roots = append(roots, journal.Root{Path: p.v.path, Dir: p.v.host})
+	}
+	if size := bytesOf(tasks); maxBytes > 0 && size > maxBytes {
+		return nil, fmt.Errorf("nothing was applied: with each hard link as a copy the changes take %d bytes, over the limit of %d", size, maxBytes)
 	}
 	slices.SortStableFunc(tasks, func(a, b task) int { return cmp.Compare(a.phase, b.phase) })
 	var steps []journal.Step

@@ -36,6 +36,7 @@ type Quota struct {
 	dir    string
 	caches []cache
 	spaces []space // at the last Check: of dir, then of each cache
+	first  space   // of dir, at the start
 	used   usage   // at the last walk
 	fallen int64   // how much free space has gone since the last walk
 	due    time.Time
@@ -50,6 +51,7 @@ func NewQuota(dir string, limit int64, extra ...string) *Quota {
 		q.caches = append(q.caches, cache{path: path})
 	}
 	q.spaces = q.readSpaces()
+	q.first = q.spaces[0]
 	return q
 }
 
@@ -90,6 +92,12 @@ func (q *Quota) Check(unlinked func() int64) (used int64, over bool) {
 
 func (q *Quota) exceeds(u usage) bool {
 	if q.limit > 0 && u.bytes > q.limit {
+		return true
+	}
+	// A workload can hold space that no walk finds, such as a deleted file that it
+	// has mapped. If more than its limit has gone from a disk that is now nearly
+	// full, it is stopped on suspicion.
+	if gone := q.first.free - q.spaces[0].free; q.limit > 0 && gone > q.limit && q.spaces[0].filledBy(usage{bytes: gone}) {
 		return true
 	}
 	return u.bytes >= blameBytes && slices.ContainsFunc(q.spaces, func(s space) bool { return s.filledBy(u) })

@@ -100,7 +100,7 @@ func (c *copier) folder(to, from *tree.Dir, path string, depth int) error {
 			return err
 		}
 	}
-	return tree.Fail(path, tree.Dress(to.Fd(), info))
+	return tree.Fail(path, tree.Dress(to.Fd(), ownerless(info)))
 }
 
 func (c *copier) entry(to, from *tree.Dir, path string, depth int) error {
@@ -113,7 +113,7 @@ func (c *copier) entry(to, from *tree.Dir, path string, depth int) error {
 	case info.IsLink():
 		var target string
 		if target, err = from.Readlink(name); err == nil {
-			err = to.Symlink(name, target, info)
+			err = to.Symlink(name, target, ownerless(info))
 		}
 	case info.IsDir():
 		var fromSub, toSub *tree.Dir
@@ -133,6 +133,13 @@ func (c *copier) entry(to, from *tree.Dir, path string, depth int) error {
 	return tree.Fail(path, err)
 }
 
+// ownerless leaves a copy to whoever makes it. With one owner, all of the copy
+// can be the workload's.
+func ownerless(info tree.Info) tree.Info {
+	info.UID, info.GID = 0, 0
+	return info
+}
+
 func copyFile(to, from *tree.Dir, name string) error {
 	src, info, err := from.File(name)
 	if err != nil {
@@ -145,7 +152,7 @@ func copyFile(to, from *tree.Dir, name string) error {
 	}
 	if err = tree.CopyData(dst, src, info.Size); err == nil {
 		info.Mode &^= setID
-		err = tree.Dress(int(dst.Fd()), info)
+		err = tree.Dress(int(dst.Fd()), ownerless(info))
 	}
 	return errors.Join(err, dst.Close())
 }

@@ -76,13 +76,19 @@ func (s *stager) reserve(t task, d *tree.Dir, dev uint64) error {
 		}
 		s.systems[dev] = sys
 	}
-	for _, it := range t.items {
-		sys.room -= min(it.New.Size, it.New.Allocated)
-	}
-	if sys.room < 0 {
+	if sys.room -= bytesOf([]task{t}); sys.room < 0 {
 		return unix.ENOSPC
 	}
 	return nil
+}
+
+func bytesOf(tasks []task) (size int64) {
+	for _, t := range tasks {
+		for _, it := range t.items {
+			size += min(it.New.Size, it.New.Allocated)
+		}
+	}
+	return size
 }
 
 // task stages one file or link, or a new folder with all that is in it.

@@ -28,6 +28,10 @@ func TestRunPassesStreamsAndStatus(t *testing.T) {
 	u.prints(`cordon run --max-output 100 -- seq 100000 | sed -n '1p;$p'`, "1\n100000\n")
 	u.fails(`cordon run -- no-such-program`, 127, "no-such-program: command not found")
 	u.fails(`cordon run --timeout 200ms -- sleep 300`, 124, "Timed out after 200ms")
+	u.fails(`cordon run echo hi > /dev/full`, 125, "no space left")
+	u.fails(`cordon run --max-output 9 echo hi > /dev/full`, 125, "no space left")
+	u.prints(`cordon run -t -c 'cat; echo done'`, "done\r\n")
+	u.fails(`cordon run --timeout 2s -c 'setsid sh -c "trap \"echo tidied >&2; exit\" TERM; sleep 300" & trap wait TERM; wait'`, 124, "tidied")
 	u.fails(`cordon run -c 'sleep 300 &'`, 0, "and so stopped")
 	u.prints(`ls ~/.local/state/cordon/sessions`, "")
 }
@@ -115,6 +119,21 @@ func TestArtifactLimits(t *testing.T) {
 	}
 }
 
+func TestResultsStayBounded(t *testing.T) {
+	u := newUser(t)
+	u.ok(`cordon run --json --diff -c 'echo small > f' | grep -q '"diff":"diff --git.*+small'`)
+	r, _ := u.result("--diff -c 'seq 10001 | xargs touch; seq 200000 > 1' | tee ../result")
+	if u.expect(r, supervisor.OK, "There are 10001 changes"); len(r.Changes) != 10000 {
+		t.Errorf("got %d changes", len(r.Changes))
+	}
+	u.prints(`grep -c '"diff":' ../result || cordon artifact cat $(grep -oP 'diff_artifact":"\K\w+' ../result) | grep -c '^diff'`, "0\n10001\n")
+}
+
+func TestGitFoldersAreNoArtifacts(t *testing.T) {
+	u := newUser(t)
+	u.prints("cordon run --out ../saved -c 'git init -q out; touch out/f'; ls -A ../saved/out", "f\n")
+}
+
 func TestDiffAndApply(t *testing.T) {
 	u := newUser(t)
 	u.ok("git init -q; mkdir d; echo a > f; echo b > d/g; git add .; git commit -qm first; cp -a . ../copy")
@@ -124,11 +143,14 @@ func TestDiffAndApply(t *testing.T) {
 	u.ok("cordon run --apply " + edit + "; diff -r --no-dereference -x .git . ../copy; [ -x f -a -O bin -a ! -e d ]")
 
 	const hook = ` -c 'git add -A; git commit -qm inside; echo true > .git/hooks/pre-push'`
-	u.fails("cordon run --apply"+hook, 0, `held back 1 path, which the host would run`)
+	u.fails("cordon run --apply"+hook, 0, `obey them by itself: ".git/hooks/pre-push"`)
 	u.prints(`git log -1 --format='%s %an %ae'; git status --porcelain; [ ! -e .git/hooks/pre-push ]`, "inside Test User user@example.test\n")
 	u.ok("cordon run --apply --apply-include .git/hooks/pre-push" + hook + "; [ -e .git/hooks/pre-push ]")
 
-	u.fails("cordon run --apply --timeout 1s -c 'touch half; sleep 300'", 124, "nothing was applied")
+	u.fails("cordon run --apply --timeout 1s -c 'touch half; sleep 300'", 124, "Nothing was applied")
+	u.fails("cordon run --apply --disk 4m -c 'head -c 6M /dev/zero > half'", 1, "Nothing was applied")
+	u.fails("cordon run --apply --disk 4m -c 'head -c 3M /dev/zero > half; for i in 1 2 3; do ln half $i; done'", 125, "hard link")
+	u.prints("umask 077; cordon run --apply --out . -c 'mkdir out; cp /bin/true out/t; touch private'; stat -c %a out/t private", "700\n600\n")
 	u.ok("[ ! -e half ]; cordon run --write-through touch direct; [ -O direct ]")
 }
 
@@ -136,7 +158,9 @@ func TestAConflictLosesNothing(t *testing.T) {
 	u := newUser(t)
 	u.ok("echo a > f")
 	r := u.sh(`mkfifo ../in; exec 3<>../in
-		cordon run -i --apply -c 'echo inside > f; touch h; echo ready; read' <&3 | { read; echo host > f; echo >&3; }; exit ${PIPESTATUS[0]}`)
+		cordon run -i --json --apply -c 'echo inside > f; touch h; read' <&3 &
+		until compgen -G ~/.local/state/cordon/sessions/*/*/upper/h > /dev/null; do sleep 0.01; done; echo host > f; echo >&3; wait $!`)
+	u.expect(u.decode(r)[0], supervisor.Error, "kept as a patch")
 	_, id, kept := strings.Cut(r.stderr, "cordon artifact cat ")
 	if r.status != 125 || !kept {
 		t.Fatalf("got %+v", r)
@@ -180,6 +204,7 @@ func TestSmallCommands(t *testing.T) {
 			t.Errorf("%s printed %q", script, got)
 		}
 	}
+	u.fails("cordon artifact dog", 125, "unknown command")
 	u.fails("cordon rn", 125, "Did you mean")
 	u.fails("cordon artifact cat ../calls.jsonl", 125, "artifact")
 }

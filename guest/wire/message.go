@@ -155,8 +155,8 @@ type Close struct{ Channel Channel }
 func (*Close) kind() kind        { return kindClose }
 func (m *Close) fields(c *codec) { number(c, &m.Channel) }
 
-// Signal signals the process group of the stream's first process. On stream 0
-// it signals all processes.
+// Signal signals every process that the stream started. On stream 0 it signals
+// all processes.
 type Signal struct{ Signal syscall.Signal }
 
 func (*Signal) kind() kind        { return kindSignal }

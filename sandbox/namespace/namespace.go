@@ -149,7 +149,7 @@ func (s *box) prepare(p *planner, spec sandbox.Spec, guest string) (plan *wire.B
 	confinement := oci.Spec(oci.Options{
 		Identity: p.id.Identity,
 		Limits:   spec.Limits,
-		Filter:   seccomp.Options{RefuseModes: refusedModes(spec.Layers, p.id), FixedCPUs: len(cpus) > 0},
+		Filter:   seccomp.Options{RefuseModes: refusedModes(spec.Layers, p.id), FixedCPUs: len(cpus) > 0, StayVisible: !p.id.root},
 	})
 	confinement.Process.Rlimits = append(confinement.Process.Rlimits, s.rlimits()...)
 	agent := vfs.Layer{Source: guest, Public: true, Mounts: []vfs.Mount{{At: wire.AgentPath}}}

@@ -95,8 +95,13 @@ os.kill(-1, signal.SIGKILL)`
 	{"deleted files that are open count", func(f *fixture) {
 		f.ok("head -c 3M /dev/zero | tee a > /tmp/b; sleep 300 3<a 4</tmp/b & until [ -e /proc/$!/fd/4 ]; do :; done")
 		before := f.box().Unlinked()
-		f.ok("rm a /tmp/b")
-		if after := f.box().Unlinked(); before != 0 || after < 6<<20 || after > 7<<20 {
+		f.ok("rm a /tmp/b; mkfifo ready; python3 -c '" + `import ctypes, tempfile, time
+ctypes.CDLL(None).prctl(4, 0)  # PR_SET_DUMPABLE
+file = tempfile.TemporaryFile(buffering=0)
+file.write(bytes(3 << 20))
+open("ready", "w").close()
+time.sleep(300)' & cat ready`)
+		if after := f.box().Unlinked(); before != 0 || after < 9<<20 || after > 10<<20 {
 			f.Errorf("%d bytes before, and %d after", before, after)
 		}
 	}},

@@ -11,6 +11,7 @@ import (
 
 func artifactCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "artifact", Short: "Read the files and the long output that calls produced"}
+	cmd.Args, cmd.RunE = cobra.NoArgs, func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
 	cmd.AddCommand(&cobra.Command{
 		Use:     "cat ID",
 		Short:   "Print an artifact's bytes",

@@ -43,7 +43,9 @@ func serveCalls(ctx context.Context, s session) error {
 		if bad, ok := errors.AsType[*supervisor.MalformedError](err); ok {
 			result = supervisor.ErrorResult(bad.ID, err)
 		} else if errors.Is(err, io.EOF) {
-			return errors.Join(unsaved, s.apply())
+			notes, err := s.apply()
+			sayAll(notes)
+			return errors.Join(unsaved, err)
 		} else if err != nil {
 			return fmt.Errorf("read calls: %w", err)
 		} else {

@@ -87,9 +87,7 @@ func withSupervisor(work func(*supervisor.Supervisor) error) error {
 	if err != nil {
 		return err
 	}
-	for _, note := range sup.Notes() {
-		say("%s", note)
-	}
+	sayAll(sup.Notes())
 	defer func() {
 		if err := sup.Close(); err != nil {
 			say("%v", err)
@@ -105,7 +103,7 @@ func interruptible() context.Context {
 	// With this, writing to a broken pipe is an error and not the end.
 	signal.Ignore(syscall.SIGPIPE)
 	signals := make(chan os.Signal, 2)
-	for _, sig := range []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP} {
+	for _, sig := range []os.Signal{syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGHUP} {
 		if sig != syscall.SIGHUP || !signal.Ignored(sig) { // As under nohup.
 			signal.Notify(signals, sig)
 		}

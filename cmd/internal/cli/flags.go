@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/user"
 	"path/filepath"
 	"strings"
 	"time"
@@ -138,7 +139,13 @@ func holdsHome(dir string) bool {
 	if err != nil {
 		return false
 	}
-	home, _ := filepath.EvalSymlinks(os.Getenv("HOME")) // Without one, only the root is left to check.
+	home := os.Getenv("HOME")
+	if home == "" {
+		if account, err := user.Current(); err == nil {
+			home = account.HomeDir
+		}
+	}
+	home, _ = filepath.EvalSymlinks(home) // Without one, only the root is left to check.
 	for home = filepath.Join("/", home); ; home = filepath.Dir(home) {
 		if above, err := os.Stat(home); err == nil && os.SameFile(here, above) {
 			return true

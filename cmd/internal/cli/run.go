@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -67,20 +68,42 @@ func (f *runFlags) run(args []string) error {
 		if err != nil {
 			return err
 		}
-		if err := f.show(s, result); err != nil || ctx.Err() != nil {
-			return err
+		report := report{Result: result}
+		if !f.json {
+			err = f.show(result)
 		}
-		err = s.save(result.Artifacts)
-		if ran := result.Status == supervisor.OK || result.Status == supervisor.Failed; ran {
-			err = errors.Join(err, s.apply())
-		} else if f.apply && result.Stdout != nil {
-			say("nothing was applied, since the command did not run to its end. %s", s.rescue())
+		if ctx.Err() == nil {
+			err = errors.Join(err, f.deliver(s, &report))
+		}
+		if f.json {
+			err = errors.Join(err, f.printReport(report, err))
 		}
 		if err != nil {
 			return err
 		}
 		return exitStatusOf(result)
 	})
+}
+
+// deliver hands over the patch, the changes and the artifacts, as the flags ask.
+func (f *runFlags) deliver(s session, r *report) (err error) {
+	if f.diff && f.json {
+		err = r.addPatch(s)
+	} else if f.diff {
+		err = s.Patch(os.Stdout)
+	}
+	var notes []string
+	if finished := r.ExitCode != nil && (r.Status == supervisor.OK || r.Status == supervisor.Failed); finished {
+		var unapplied error
+		notes, unapplied = s.apply()
+		err = errors.Join(err, unapplied)
+	} else if f.apply && !f.writeThrough && r.Stdout != nil {
+		notes = []string{"Nothing was applied, since the command did not run to its end. " + s.rescue()}
+	}
+	sayAll(notes)
+	r.Notes = append(r.Notes, notes...)
+	// After applying, which would take files saved in the workspace for the host's edits.
+	return errors.Join(err, s.save(r.Artifacts))
 }
 
 // streams reports whether output is passed on whole, as it comes.
@@ -122,42 +145,32 @@ func sameFile(a, b *os.File) bool {
 }
 
 // show prints whatever of the result has not been streamed.
-func (f *runFlags) show(s session, result supervisor.Result) error {
-	if f.json {
-		return f.showJSON(s, result)
-	}
+func (f *runFlags) show(result supervisor.Result) (err error) {
 	if !f.streams() && result.Stdout != nil {
-		fmt.Fprint(f.stdout(), result.Stdout.Text)
+		if _, err = f.stdout().WriteString(result.Stdout.Text); errors.Is(err, syscall.EPIPE) {
+			err = nil
+		}
 		fmt.Fprint(os.Stderr, result.Stderr.Text)
 	}
-	for _, note := range result.Notes {
-		say("%s", note)
-	}
+	sayAll(result.Notes)
 	if len(result.Unenforced) > 0 {
-		say("not enforced on this host: %s (see cordon doctor)", strings.Join(result.Unenforced, ", "))
+		say("Not enforced on this host: %s (see cordon doctor).", strings.Join(result.Unenforced, ", "))
 	}
 	if n := len(result.Artifacts); n > 0 && f.out == "" && !f.apply && !f.writeThrough {
 		a := result.Artifacts[0]
-		say("kept %s, such as %q: cordon artifact cat %s prints it, and --out DIR saves them all", count(n, "artifact"), a.Path, a.ID)
+		say("Kept %s, such as %q: cordon artifact cat %s prints it, and --out DIR saves them all.", count(n, "artifact"), a.Path, a.ID)
 	}
-	if !f.diff {
-		return nil
-	}
-	return s.Patch(os.Stdout)
+	return err
 }
 
-func (f *runFlags) showJSON(s session, result supervisor.Result) error {
-	var patch strings.Builder
-	if f.diff {
-		if err := s.Patch(&patch); err != nil {
-			return err
-		}
+// printReport prints the result, as an error if what followed the call failed.
+func (f *runFlags) printReport(r report, failure error) error {
+	if failure != nil {
+		r.Status, r.IsError, r.Notes = supervisor.Error, true, append(r.Notes, failure.Error())
+		r.Content += "\n[" + failure.Error() + "]"
 	}
 	f.printed = true
-	return printJSON(struct {
-		supervisor.Result
-		Diff string `json:"diff,omitempty"`
-	}{result, patch.String()})
+	return printJSON(r)
 }
 
 func exitStatusOf(r supervisor.Result) error {
@@ -165,7 +178,7 @@ func exitStatusOf(r supervisor.Result) error {
 	case supervisor.OK:
 		return nil
 	case supervisor.Failed:
-		if r.ExitCode == nil || *r.ExitCode == 0 {
+		if r.ExitCode == nil {
 			return exitStatus(1) // It was stopped at a limit.
 		}
 		return exitStatus(*r.ExitCode)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"strings"
 	"syscall"
 
@@ -94,24 +95,42 @@ func (s session) save(artifacts []supervisor.Artifact) (err error) {
 	return err
 }
 
-// apply writes the changes to the host, if --apply asks for that.
-func (s session) apply() error {
+// apply writes the changes to the host, if --apply asks for that, and returns
+// what to tell the user.
+func (s session) apply() (notes []string, err error) {
 	if !s.flags.apply || s.flags.writeThrough {
-		return nil
+		return nil, nil
 	}
 	if err := s.Stop(); err != nil {
-		return err
+		return nil, err
 	}
 	applied, err := s.Apply(vfs.ApplyOptions{Include: s.flags.include})
 	if err != nil {
-		return fmt.Errorf("%w\n%s", err, s.rescue())
+		return nil, fmt.Errorf("%w\n%s", err, s.rescue())
 	}
-	say("applied %s", count(len(applied.Changes), "change"))
-	if len(applied.Held) > 0 {
-		say("held back %s, which the host would run or obey by itself, or which lie outside the workspace: %s\n"+
-			"Name one with --apply-include PATH to apply it too.", count(len(applied.Held), "path"), quoteList(applied.Held))
+	notes = []string{"Applied " + count(len(applied.Changes), "change") + "."}
+	var obeyed, outside []string
+	for _, path := range applied.Held {
+		if filepath.IsLocal(path) || strings.Contains(path, ".git/") {
+			obeyed = append(obeyed, path)
+		} else {
+			outside = append(outside, path)
+		}
 	}
-	return nil
+	if len(obeyed) > 0 {
+		notes = append(notes, "Held back, as the host would run or obey them by itself: "+quoteList(obeyed)+
+			". Name one with --apply-include PATH to apply it too.")
+	}
+	if len(outside) > 0 {
+		notes = append(notes, "Not applied, as they lie outside the workspace: "+quoteList(outside)+".")
+	}
+	return notes, nil
+}
+
+func sayAll(notes []string) {
+	for _, note := range notes {
+		say("%s", note)
+	}
 }
 
 // rescue keeps changes that could not be applied, and says where.

@@ -52,7 +52,7 @@ func (a *agent) handle(stream uint32, message wire.Message) error {
 		if stream == 0 {
 			_ = unix.Kill(-1, m.Signal) // There may be none.
 		} else {
-			a.table.signalFirst(stream, m.Signal)
+			a.table.signal(stream, m.Signal)
 		}
 		return nil
 	}

@@ -57,7 +57,7 @@ func (t *table) kill(stream uint32) {
 	t.killing.Lock()
 	defer t.killing.Unlock()
 	// Errors below only say that a process has ended already.
-	t.signalFirst(stream, unix.SIGKILL) // It may be too young to have its tag.
+	t.signal(stream, unix.SIGKILL)
 	// A process that forks and exits in a loop outruns a scan of /proc, so all
 	// stand still for a moment. Those stopped on purpose stay so afterwards.
 	stopped := map[int]bool{}

@@ -39,6 +39,9 @@ func newStdio(conn *wire.Conn, stream uint32) *stdio {
 // open makes the pipes or the terminal, and returns the child's ends.
 func (s *stdio) open(r *wire.Exec) (fds [3]int, err error) {
 	if r.Terminal.Rows > 0 {
+		if !r.Stdin {
+			s.input.Close()
+		}
 		fd, err := s.openTerminal(r.Terminal)
 		return [3]int{fd, fd, fd}, err
 	}

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"errors"
+	"slices"
 	"sync"
 	"time"
 	"unsafe"
@@ -73,12 +74,17 @@ func (t *table) forget(f *family) (cpu time.Duration, peakMemory int64) {
 	return f.cpu, f.peak
 }
 
-// signalFirst signals the process group of a stream's first process.
-func (t *table) signalFirst(stream uint32, sig unix.Signal) {
+// signal signals each of a stream's processes once.
+func (t *table) signal(stream uint32, sig unix.Signal) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if f := t.families[stream]; f != nil && !f.reaped && unix.Kill(-f.first, sig) != nil {
-		_ = unix.Kill(f.first, sig) // It has no group yet. Unreaped, it does exist.
+	pids := members(stream)
+	// The first may be too young to have its tag.
+	if f := t.families[stream]; f != nil && !f.reaped && !slices.Contains(pids, f.first) {
+		pids = append(pids, f.first)
+	}
+	for _, pid := range pids {
+		_ = unix.Kill(pid, sig) // It may have ended.
 	}
 }
 

@@ -16,6 +16,9 @@ type Options struct {
 	RefuseModes uint64
 	// FixedCPUs keeps processes on the processors that they were given.
 	FixedCPUs bool
+	// StayVisible keeps processes dumpable. A host that is not root could not
+	// otherwise see their open files, which count towards limits.
+	StayVisible bool
 }
 
 const newNamespaces = unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWNET |
@@ -56,6 +59,10 @@ func Workload(o Options) *specs.LinuxSeccomp {
 	p.refuse(unix.EPERM, []string{"prlimit64"})
 	p.refuse(unix.EPERM, []string{"setrlimit"}, is(0, wire.CallTag))
 
+	if o.StayVisible {
+		// Reported as done, since some programs will not run otherwise.
+		p.refuse(0, []string{"prctl"}, is(0, unix.PR_SET_DUMPABLE))
+	}
 	if o.FixedCPUs {
 		p.refuse(unix.EPERM, []string{"sched_setaffinity"})
 	}

@@ -15,14 +15,14 @@ import (
 // Untrusted code chose rel, so Save follows no symbolic link below dir. The
 // file appears whole, by a rename: a link of either kind that had its name is
 // replaced and not written to.
-func Save(dir, rel string, r io.Reader) error {
-	if err := save(dir, rel, r); err != nil {
+func Save(dir, rel string, r io.Reader, perm fs.FileMode) error {
+	if err := save(dir, rel, r, perm); err != nil {
 		return fmt.Errorf("save %q in %s: %w", rel, dir, err)
 	}
 	return nil
 }
 
-func save(dir, rel string, r io.Reader) error {
+func save(dir, rel string, r io.Reader, perm fs.FileMode) error {
 	if !filepath.IsLocal(rel) || filepath.Clean(rel) == "." {
 		return errors.New("the name is not that of a file below the folder")
 	}
@@ -43,7 +43,7 @@ func save(dir, rel string, r io.Reader) error {
 		root = next
 	}
 	defer root.Close()
-	return replace(root, names[len(names)-1], r)
+	return replace(root, names[len(names)-1], r, perm)
 }
 
 // enter opens the folder name in root, making it if need be. A Root follows
@@ -72,9 +72,9 @@ func enter(root *os.Root, name string) (*os.Root, error) {
 	return next, nil
 }
 
-func replace(root *os.Root, name string, r io.Reader) error {
+func replace(root *os.Root, name string, r io.Reader, perm fs.FileMode) error {
 	tmp := fmt.Sprintf(".cordon-%016x", rand.Uint64())
-	f, err := root.OpenFile(tmp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	f, err := root.OpenFile(tmp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, perm)
 	if err != nil {
 		return err
 	}
