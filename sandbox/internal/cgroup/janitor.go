@@ -1,6 +1,7 @@
 package cgroup
 
 import (
+	"errors"
 	"fmt"
 	"syscall"
 
@@ -36,7 +37,7 @@ func StartJanitor(dirs []string) (dismiss func(), err error) {
 	return func() {
 		_ = unix.Kill(pid, unix.SIGKILL) // It is our child and not yet reaped.
 		unix.Close(life[1])
-		for err := error(unix.EINTR); err == unix.EINTR; {
+		for err := error(unix.EINTR); errors.Is(err, unix.EINTR); {
 			_, err = unix.Wait4(pid, nil, 0, nil)
 		}
 	}, nil

@@ -45,14 +45,7 @@ func findHomes(cgroups, mountinfo string) homes {
 		if len(mount) < 5 || len(fs) < 3 {
 			continue
 		}
-		// In a container, the mount may show only a part of the hierarchy.
-		locate := func(name string) string {
-			rel, err := filepath.Rel(mount[3], paths[name])
-			if err != nil || !filepath.IsLocal(rel) {
-				return ""
-			}
-			return filepath.Join(mount[4], rel)
-		}
+		locate := func(name string) string { return below(unescape(mount[4]), unescape(mount[3]), paths[name]) }
 		if fs[0] == "cgroup2" && h.v2 == "" {
 			h.v2 = locate("")
 		}
@@ -65,6 +58,25 @@ func findHomes(cgroups, mountinfo string) homes {
 	return h
 }
 
+// below finds a cgroup in a mount that shows the hierarchy from root down, which
+// in a container may be a part that lacks it. The kernel writes what lies
+// outside the cgroup namespace as "/../name", so neither path may be cleaned.
+func below(mountPoint, root, cgroup string) string {
+	rel, inside := strings.CutPrefix(cgroup+"/", strings.TrimSuffix(root, "/")+"/")
+	if cgroup == "" || !inside || strings.HasPrefix(rel, "../") {
+		return ""
+	}
+	return filepath.Join(mountPoint, rel)
+}
+
+// unescape decodes a path in the mount table.
+func unescape(path string) string {
+	if !strings.Contains(path, `\`) {
+		return path
+	}
+	return strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", `\134`, `\`).Replace(path)
+}
+
 // delegated returns the controllers that version 2 cgroups below ours can use.
 var delegated = sync.OnceValues(func() ([]string, error) {
 	home := ownHomes().v2
@@ -73,6 +85,11 @@ var delegated = sync.OnceValues(func() ([]string, error) {
 	}
 	if err := unix.Access(home, unix.W_OK); err != nil {
 		return nil, fmt.Errorf("%s: %w", home, err)
+	}
+	// Enabling cpu or pids beside processes, as some containers do, makes a cgroup
+	// threaded, and those below it unfit for processes. The root has no type.
+	if kind := words(home, "cgroup.type"); len(kind) > 0 && !slices.Equal(kind, []string{"domain"}) {
+		return nil, fmt.Errorf("%s is a threaded cgroup", home)
 	}
 	if enabled := words(home, "cgroup.subtree_control"); len(enabled) > 0 {
 		return enabled, nil
