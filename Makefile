@@ -2,7 +2,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 LINT_VERSION := v2.15.0
 LINT := .tools/golangci-lint-$(LINT_VERSION)
 
-.PHONY: build demo test lint bench clean
+.PHONY: build demo test test-vm lint bench clean
 
 # Static binaries in bin/. Root's sandboxes run the agent as another user.
 build:
@@ -15,6 +15,10 @@ demo: build
 
 test: lint
 	scripts/test.sh
+
+# The same sandbox on a stock kernel with cgroups v2, under emulation.
+test-vm:
+	scripts/vm-test.sh
 
 lint: $(LINT)
 	go build ./...

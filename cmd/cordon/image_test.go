@@ -92,4 +92,6 @@ func TestMount(t *testing.T) {
 	u := newUser(t)
 	u.write(map[string]string{"../da:ta/f": "data\n"})
 	u.prints(`cordon run --mount ../da:ta --mount ~/da:ta:/data -c 'cat ~/da:ta/f /data/f; echo x > /data/f'; cat ../da:ta/f`, "data\ndata\ndata\n")
+	// Also where the image is read-only, and over a file that it hides.
+	u.prints(`cordon run --mount ../da:ta:/usr/new/data --mount ../da:ta/f:/etc/pip.conf cat /usr/new/data/f /etc/pip.conf`, "data\ndata\n")
 }

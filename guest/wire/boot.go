@@ -42,6 +42,7 @@ type Sysctl struct{ Name, Value string }
 
 // Workload is the confinement of every process that the agent starts.
 type Workload struct {
+	Umask   uint32
 	Rlimits []Rlimit
 	// Filter is a seccomp program. The agent answers its notifications, which
 	// must be for the rename calls alone.
@@ -55,6 +56,7 @@ type Workload struct {
 }
 
 func (w *Workload) fields(c *codec) {
+	number(c, &w.Umask)
 	list(c, &w.Rlimits, rlimit)
 	blob(c, &w.Filter)
 	list(c, &w.TaskFDs, number)
@@ -111,8 +113,6 @@ type Layer struct {
 	Overlay bool
 	// Changes, if it has a path, holds the upper and work folders.
 	Changes Tree
-	// Below lies between Changes and Source, topmost first.
-	Below []Tree
 	// Hidden paths are taken out of Source, and Files put in.
 	Hidden []string
 	Files  []File
@@ -122,12 +122,12 @@ func layer(c *codec, l *Layer) {
 	tree(c, &l.Source)
 	flag(c, &l.Overlay)
 	tree(c, &l.Changes)
-	list(c, &l.Below, tree)
 	list(c, &l.Hidden, text)
 	list(c, &l.Files, file)
 }
 
 // A File is a regular file holding Data or, if Link is set, a symbolic link.
+// A Path that ends in a slash is a folder.
 type File struct {
 	Path, Data, Link string
 }

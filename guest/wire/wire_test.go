@@ -24,7 +24,7 @@ func samples() []Message {
 				Files:  files, Masked: []string{"/x"}, ReadOnly: []string{"/y"},
 			},
 			Hostname: "h", Sysctls: []Sysctl{{"n", "v"}}, Netlink: [][]byte{{1}}, AgentFilter: []byte{2},
-			Workload: Workload{Rlimits: limits, Filter: []byte{3}, TaskFDs: []int{3}, Cgroup: "/g", CPUs: []int{0, 1}},
+			Workload: Workload{Umask: 0o22, Rlimits: limits, Filter: []byte{3}, TaskFDs: []int{3}, Cgroup: "/g", CPUs: []int{0, 1}},
 		},
 	}
 }

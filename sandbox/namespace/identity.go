@@ -36,6 +36,18 @@ type identity struct {
 }
 
 func chooseIdentity() (*identity, error) {
+	id, err := chooseIDs()
+	if err != nil {
+		return nil, err
+	}
+	// The system call cannot read the umask without changing it for all threads.
+	id.User.Umask = new(uint32(0o022))
+	_, rest, _ := strings.Cut(readText("/proc/self/status"), "Umask:")
+	_, _ = fmt.Sscanf(rest, "%o", id.User.Umask) // If it is not there, the usual one stays.
+	return id, nil
+}
+
+func chooseIDs() (*identity, error) {
 	uid, gid := os.Geteuid(), os.Getegid()
 	if uid == 0 {
 		ownUIDs := readText("/proc/self/uid_map")

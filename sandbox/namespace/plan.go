@@ -39,6 +39,7 @@ func (p *planner) plan(spec *specs.Spec, layers []vfs.Layer, files []images.File
 	}
 	// Parents first. At the same path, what was added later covers the rest.
 	slices.SortStableFunc(p.root.Mounts, func(a, b wire.Mount) int { return strings.Count(a.At, "/") - strings.Count(b.At, "/") })
+	p.addMountPoints()
 	for _, f := range files {
 		p.addFile(wire.File(f))
 	}
@@ -76,7 +77,7 @@ func (p *planner) workload(spec *specs.Spec, group *cgroup.Group) (w wire.Worklo
 	for _, fd := range group.Tasks {
 		w.TaskFDs = append(w.TaskFDs, p.send(fd))
 	}
-	w.Cgroup = group.Workload
+	w.Umask, w.Cgroup = *spec.Process.User.Umask, group.Workload
 	w.Filter, err = seccomp.Compile(spec.Linux.Seccomp)
 	return w, err
 }
@@ -140,24 +141,6 @@ func (p *planner) addDevices() {
 		wire.File{Path: "/dev/stdin", Link: "/proc/self/fd/0"},
 		wire.File{Path: "/dev/stdout", Link: "/proc/self/fd/1"},
 		wire.File{Path: "/dev/stderr", Link: "/proc/self/fd/2"})
-}
-
-// addFile puts a file of the image into the read-only overlay that holds its
-// path, if one does.
-func (p *planner) addFile(f wire.File) {
-	for _, m := range slices.Backward(p.root.Mounts) {
-		if rel, inside := strings.CutPrefix(f.Path, m.At+"/"); inside {
-			if l := &p.root.Layers[m.Layer]; m.Type == "" && m.Sub == "" && l.Overlay && l.Changes.Path == "" {
-				f.Path = rel
-				l.Files = append(l.Files, f)
-				return
-			} else if !m.Make {
-				return // The host's own file shows there.
-			}
-			break
-		}
-	}
-	p.root.Files = append(p.root.Files, f)
 }
 
 // loopbackUp is the netlink request that switches on a namespace's only device.

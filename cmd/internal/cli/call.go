@@ -40,15 +40,16 @@ func serveCalls(ctx context.Context, s session) error {
 	for {
 		call, err := nextCall(ctx, calls)
 		var result supervisor.Result
-		if bad, ok := errors.AsType[*supervisor.MalformedError](err); ok {
+		switch bad, malformed := errors.AsType[*supervisor.MalformedError](err); {
+		case malformed:
 			result = supervisor.ErrorResult(bad.ID, err)
-		} else if errors.Is(err, io.EOF) {
+		case errors.Is(err, io.EOF):
 			notes, err := s.apply()
 			sayAll(notes)
 			return errors.Join(unsaved, err)
-		} else if err != nil {
+		case err != nil:
 			return fmt.Errorf("read calls: %w", err)
-		} else {
+		default:
 			result = s.Do(ctx, call)
 		}
 		// Saved first, so that whoever reads the result finds the files.

@@ -133,7 +133,7 @@ func (t *table) collect(pid int) {
 // empty reports that the sandbox has no process but the agent.
 func (t *table) empty() bool {
 	_, err := peek(unix.WNOHANG)
-	return err == unix.ECHILD
+	return errors.Is(err, unix.ECHILD)
 }
 
 // peek waits for any child to end, and leaves it to be reaped.

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"path"
 	"strconv"
-	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -21,7 +20,7 @@ func (t *rootTree) prepare(l wire.Layer) (int, error) {
 	defer unix.Close(source)
 
 	// Folders are named by descriptor, so that no name needs escaping.
-	var lower []string
+	lower := fdPath(source)
 	// Without an upper layer, overlayfs wants two lower ones.
 	masked := len(l.Hidden)+len(l.Files) > 0 || l.Changes.Path == ""
 	if masked {
@@ -29,17 +28,9 @@ func (t *rootTree) prepare(l wire.Layer) (int, error) {
 		if err != nil {
 			return -1, fmt.Errorf("hide paths: %w", err)
 		}
-		lower = append(lower, mask)
+		lower = mask + ":" + lower
 	}
-	for _, below := range l.Below {
-		fd, err := t.open(below)
-		if err != nil {
-			return -1, err
-		}
-		defer unix.Close(fd)
-		lower = append(lower, fdPath(fd))
-	}
-	options := "userxattr,index=off,metacopy=off,lowerdir=" + strings.Join(append(lower, fdPath(source)), ":")
+	options := "userxattr,index=off,metacopy=off,lowerdir=" + lower
 	if masked {
 		// Layers on two file systems would give files and folders different devices.
 		options += ",xino=on"
@@ -102,7 +93,7 @@ func (t *rootTree) makeMask(l wire.Layer, source int) (string, error) {
 	}
 	defer unix.Close(mask)
 	for _, f := range l.Files {
-		if err := makeFile(mask, f); err != nil {
+		if err := makeFile(mask, f); err != nil && !errors.Is(err, unix.EEXIST) {
 			return "", fmt.Errorf("%s: %w", f.Path, err)
 		}
 	}
@@ -112,7 +103,7 @@ func (t *rootTree) makeMask(l wire.Layer, source int) (string, error) {
 			err = unix.Mknodat(mask, hidden, unix.S_IFCHR, 0)
 		}
 		// These mean that the path is absent, replaced, or below a hidden one.
-		if err != nil && err != unix.ENOENT && err != unix.EEXIST && err != unix.ENOTDIR {
+		if err != nil && !errors.Is(err, unix.ENOENT) && !errors.Is(err, unix.EEXIST) && !errors.Is(err, unix.ENOTDIR) {
 			return "", fmt.Errorf("%s: %w", hidden, err)
 		}
 	}

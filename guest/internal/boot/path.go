@@ -1,7 +1,9 @@
 package boot
 
 import (
+	"errors"
 	"path"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -23,7 +25,7 @@ func openPath(dir int, name string, resolve uint64) (int, error) {
 // file, and the folders above it.
 func makePath(dir int, name string, folder bool, resolve uint64) (int, error) {
 	fd, err := openPath(dir, name, resolve)
-	if err != unix.ENOENT || name == "/" || name == "." {
+	if !errors.Is(err, unix.ENOENT) || name == "/" || name == "." {
 		return fd, err
 	}
 	parent, err := makePath(dir, path.Dir(name), true, resolve)
@@ -48,6 +50,9 @@ func makeFile(root int, f wire.File) error {
 		return err
 	}
 	defer unix.Close(parent)
+	if strings.HasSuffix(f.Path, "/") {
+		return nil
+	}
 	if f.Link != "" {
 		return unix.Symlinkat(f.Link, parent, path.Base(f.Path))
 	}

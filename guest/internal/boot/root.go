@@ -102,7 +102,7 @@ func (t *rootTree) detached(m wire.Mount) (int, error) {
 	// An earlier sandbox may have written this layer, so no link is followed.
 	const resolve = unix.RESOLVE_BENEATH | unix.RESOLVE_NO_SYMLINKS
 	sub, err := openPath(t.layers[m.Layer], m.Sub, resolve)
-	if err == unix.ENOENT && m.Make {
+	if errors.Is(err, unix.ENOENT) && m.Make {
 		sub, err = makePath(t.layers[m.Layer], m.Sub, true, resolve)
 	}
 	if err != nil {
@@ -158,7 +158,7 @@ func (t *rootTree) seal() error {
 // cover mounts over path, read-only, either nothing or the path itself.
 func (t *rootTree) cover(path string, mask bool) error {
 	target, err := openPath(t.root, path, unix.RESOLVE_IN_ROOT)
-	if err == unix.ENOENT {
+	if errors.Is(err, unix.ENOENT) {
 		return nil
 	} else if err != nil {
 		return err

@@ -18,18 +18,18 @@ import (
 
 // notification is the kernel's struct seccomp_notif.
 type notification struct {
-	id         uint64
-	pid, flags uint32
-	nr         int32
-	arch       uint32
-	ip         uint64
-	args       [6]uint64
+	id     uint64
+	pid, _ uint32
+	nr     int32
+	_      uint32
+	_      uint64
+	args   [6]uint64
 }
 
 // response is the kernel's struct seccomp_notif_resp.
 type response struct {
 	id    uint64
-	value int64
+	_     int64
 	errno int32
 	flags uint32
 }

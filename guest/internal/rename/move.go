@@ -23,7 +23,7 @@ func renameEntry(from, to entry, flags uint) error {
 // move renames a folder, lifting it into the upper layer first if it must.
 func move(from, to entry, flags uint, wanted func() bool) unix.Errno {
 	err := renameEntry(from, to, flags)
-	if err == unix.EXDEV && mountOf(from.dir) == mountOf(to.dir) {
+	if errors.Is(err, unix.EXDEV) && mountOf(from.dir) == mountOf(to.dir) {
 		err = lift(from, wanted)
 		if err == nil && flags&unix.RENAME_EXCHANGE != 0 {
 			err = lift(to, wanted)
@@ -51,7 +51,7 @@ var lifts atomic.Uint64
 // renames that over the emptied one. If it fails, the entries go back.
 func lift(e entry, wanted func() bool) (err error) {
 	old, err := openDir(e)
-	if err == unix.ENOTDIR || err == unix.ELOOP {
+	if errors.Is(err, unix.ENOTDIR) || errors.Is(err, unix.ELOOP) {
 		return nil
 	} else if err != nil {
 		return err
@@ -109,7 +109,7 @@ func lift(e entry, wanted func() bool) (err error) {
 func moveChild(fromDir, toDir int, name string, wanted func() bool) error {
 	from, to := entry{fromDir, name}, entry{toDir, name}
 	err := renameEntry(from, to, 0)
-	if err == unix.EACCES {
+	if errors.Is(err, unix.EACCES) {
 		// A folder changes parents only if it is writable.
 		var st unix.Stat_t
 		if unix.Fstatat(fromDir, name, &st, unix.AT_SYMLINK_NOFOLLOW) != nil || st.Mode&unix.S_IFMT != unix.S_IFDIR {
@@ -134,7 +134,7 @@ func moveChild(fromDir, toDir int, name string, wanted func() bool) error {
 		}
 		return err
 	}
-	if err == unix.EXDEV {
+	if errors.Is(err, unix.EXDEV) {
 		if err = lift(from, wanted); err == nil {
 			err = renameEntry(from, to, 0)
 		}

@@ -31,6 +31,7 @@ func (s *Spawner) confine(p *plan, c Command, status int) {
 	for _, r := range slices.Concat(s.workload.Rlimits, c.Rlimits) {
 		p.add("set a resource limit", unix.SYS_PRLIMIT64, 0, uintptr(r.Resource), address(p, &unix.Rlimit{Cur: r.Soft, Max: r.Hard}))
 	}
+	p.add("set the umask", unix.SYS_UMASK, uintptr(s.workload.Umask))
 	s.pin(p)
 	p.dropCapabilities()
 	p.add("set no_new_privs", unix.SYS_PRCTL, unix.PR_SET_NO_NEW_PRIVS, 1)
