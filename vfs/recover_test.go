@@ -5,10 +5,12 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"runtime"
 	"strconv"
 	"strings"
 	"syscall"
 	"testing"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 
@@ -38,10 +40,16 @@ func beApplier() error {
 	if err != nil {
 		return err
 	}
-	for _, set := range [][2]int{{unix.F_SETFL, unix.O_ASYNC}, {unix.F_SETOWN, os.Getpid()}, {unix.F_SETSIG, signal}} {
+	for _, set := range [][2]int{{unix.F_SETFL, unix.O_ASYNC}, {unix.F_SETSIG, signal}} {
 		if _, err := unix.FcntlInt(uintptr(fd), set[0], set[1]); err != nil {
 			return err
 		}
+	}
+	// A stop sent to the process would reach the applying thread only later.
+	runtime.LockOSThread()
+	thread := struct{ kind, id int32 }{id: int32(unix.Gettid())}
+	if _, _, errno := unix.Syscall(unix.SYS_FCNTL, uintptr(fd), unix.F_SETOWN_EX, uintptr(unsafe.Pointer(&thread))); errno != 0 {
+		return errno
 	}
 	if _, err := unix.InotifyAddWatch(fd, top+"/src/"+folder, uint32(event)|unix.IN_ONESHOT); err != nil {
 		return err
