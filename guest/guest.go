@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"runtime"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 
@@ -48,6 +49,8 @@ func Main() {
 // runAgent returns when the host has gone, and the kernel then ends every
 // process in the sandbox.
 func runAgent() error {
+	// It may have been started by descriptor, and so be called "5". Only ps cares.
+	_ = unix.Prctl(unix.PR_SET_NAME, uintptr(unsafe.Pointer(unsafe.StringData("cordon-guest\x00"))), 0, 0, 0)
 	if err := unix.SetNonblock(streamFD, true); err != nil {
 		return fmt.Errorf("open the stream to the host: %w", err)
 	}

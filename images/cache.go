@@ -77,7 +77,7 @@ func (h *hostImage) addCaches() error {
 	keep(".cache")
 	for _, c := range caches {
 		named := h.onHost(c)
-		v := view{host: h.resolve(named), at: filepath.Join(h.home, c.rel), writable: true, kept: h.Cache != ""}
+		v := view{host: h.resolve(named), at: filepath.Join(h.home, c.rel), writable: true, cache: true}
 		if v.host == "" || !isDir(v.host) || !h.mayShow(v.host) {
 			if !within(c.rel, ".cache") {
 				keep(c.rel)

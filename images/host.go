@@ -23,7 +23,10 @@ type HostOptions struct {
 	Hidden []string
 	// Above lists the layers that will be mounted on top, the workspace first.
 	// The image stays out of their way.
-	Above    []vfs.Layer
+	Above []vfs.Layer
+	// Ownable reports whether a folder's files can be made the workload's own. If
+	// not, only what everyone may read there is of use.
+	Ownable  func(dir string) bool
 	User     User
 	Hostname string
 }

@@ -17,8 +17,7 @@ type view struct {
 	// at is where the sandbox sees it; empty means at the same path.
 	at       string
 	writable bool
-	// kept views write to the named cache.
-	kept bool
+	cache    bool
 }
 
 // mayShow refuses folders that hold more than a toolchain or a cache can.
@@ -62,17 +61,16 @@ func (h *hostImage) addViews() error {
 		if err != nil {
 			return err
 		}
-		if source == "" {
-			if v.host == v.at {
-				if err := h.addReadOnly(v.host, false); err != nil {
-					return err
-				}
+		if source == "" || !h.Ownable(source) {
+			if err := h.addAlone(v); err != nil {
+				return err
 			}
 			continue
 		}
-		i, ok := index[key{source, v.kept}]
+		kept := v.cache && h.Cache != ""
+		i, ok := index[key{source, kept}]
 		if !ok {
-			i, index[key{source, v.kept}] = len(h.Layers), len(h.Layers)
+			i, index[key{source, kept}] = len(h.Layers), len(h.Layers)
 			h.Layers = append(h.Layers, vfs.Layer{Source: source})
 		}
 		l := &h.Layers[i]
@@ -82,12 +80,22 @@ func (h *hostImage) addViews() error {
 			l.Hidden = append(l.Hidden, filepath.Join(sub, hidden))
 		}
 		if v.writable && l.Dir == "" {
-			if err := h.makeWritable(l, v.kept); err != nil {
+			if err := h.makeWritable(l, kept); err != nil {
 				return err
 			}
 		}
 	}
 	return nil
+}
+
+// addAlone shows a view that cannot be copy-on-write. A cache that could not be
+// written would break its tool, which does better with an empty one.
+func (h *hostImage) addAlone(v view) error {
+	if v.cache {
+		h.Notes = append(h.Notes, "The cache "+v.host+" is left out: it has a mount below it, or its file system cannot be id-mapped.")
+		return nil
+	}
+	return h.addReadOnly(v.host, !h.Ownable(v.host))
 }
 
 // sourceOf returns the folder to lay a view's overlay on, or "" if the view has

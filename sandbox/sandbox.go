@@ -12,7 +12,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/cordon-run/cordon/guest/wire"
 	"github.com/cordon-run/cordon/vfs"
 )
 
@@ -163,10 +162,3 @@ type Exit struct {
 	Left  int
 	Names []string
 }
-
-type (
-	// FileRequest is one Read, Write, Edit, Glob or Grep.
-	FileRequest = wire.FileRequest
-	// FileReply is its answer, as text for a model.
-	FileReply = wire.FileReply
-)

@@ -12,7 +12,7 @@ disk() {
 	done
 }
 /busybox mount -t ext4 -o ro "$(disk root)" /root
-/busybox mount -t ext4 "$(disk scratch)" /root/scratch
+/busybox mount -t ext4 -o prjquota "$(disk scratch)" /root/scratch
 /busybox umount /sys
 
 cd /root

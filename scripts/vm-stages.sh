@@ -39,6 +39,11 @@ stage_restraint() {
 }
 
 # Slow when emulated, so it runs only when named.
+stage_quota() {
+	user=root kind=foreign
+	check 'a project quota stops what the watchdog cannot see' project_quota
+}
+
 stage_vfs() {
 	user=user kind=foreign
 	check 'vfs' suite vfs -rapid.checks=5
@@ -152,6 +157,27 @@ killed() {
 	within 5 is_clear || fail "left behind: $(sandbox_cgroups; cat "$cgroup/cgroup.events")"
 }
 
+# Each file is deleted and closed, and lives on in a mapping.
+project_quota() {
+	scoped cordon doctor | grep 'held by a project quota'
+	head -c 30M /dev/zero >base
+	cat >fill.py <<'PYTHON'
+import ctypes, sys, tempfile
+for _ in range(int(sys.argv[2])):
+    with tempfile.TemporaryFile(dir=sys.argv[1]) as f:
+        f.write(bytes(2 << 20))
+        f.flush()
+        ctypes.CDLL(None).mmap(None, 4096, 1, 1, f.fileno(), 0)
+PYTHON
+	for dir in /workspace /tmp; do
+		scoped cordon run --snapshot --disk 16m python3 fill.py $dir 4
+		if scoped cordon run --snapshot --disk 16m python3 fill.py $dir 20 2>/run/why; then fail "$dir took 40 MiB"; fi
+		grep 'Disk quota exceeded' /run/why
+	done
+	if scoped cordon run --disk 16m -c 'for i in {1..40}; do head -c 1M /dev/zero >$i; done' 2>/run/why; then fail 'it took 40 MiB'; fi
+	grep 'disk limit of 16MiB' /run/why
+}
+
 cgroup_state() {
 	find $cgroups -type d -printf '%p %u %m\n' | sort
 	grep -H '' "$cgroup"/{cgroup.subtree_control,cgroup.procs,memory.max,pids.max,cpu.max} $cgroups/{.,test.slice}/cgroup.subtree_control
@@ -182,7 +208,7 @@ for dir in $cgroups{,/test.slice}; do echo '+cpu +memory +pids' >"$dir/cgroup.su
 for user in root user; do install -d -m 700 -o $user -g $user /scratch/$user{,/tmp}; done
 
 echo "== Linux $(uname -r)"
-[ $# -gt 0 ] || set -- root delegated fallback restraint
+[ $# -gt 0 ] || set -- root delegated fallback restraint quota
 failures=0
 for stage; do
 	# Never as a condition, which would switch off set -e in its checks.

@@ -13,7 +13,7 @@ umask 022
 
 # The machine's programs are copies of this host's.
 userland=(bash coreutils dash diffutils findutils git grep libc-bin mawk mount python3 sed util-linux)
-modules=(virtio_pci virtio_blk ext4 overlay)
+modules=(virtio_pci virtio_blk ext4 overlay quota_v2)
 
 install_packages() {
 	local package missing=()
@@ -82,7 +82,7 @@ make_root() {
 	CGO_ENABLED=0 go test -c -o "$dir/opt/cordon/" ./sandbox/namespace ./vfs
 	install scripts/vm-stages.sh "$dir/opt/cordon/"
 	mkfs.ext4 -q -d "$dir" "$work/root.img" 2G >/dev/null
-	mkfs.ext4 -q -E lazy_itable_init=0 "$work/scratch.img" 8G >/dev/null
+	mkfs.ext4 -q -O quota,project -E lazy_itable_init=0 "$work/scratch.img" 8G >/dev/null
 }
 
 # Not microvm: it has no timer to calibrate against, and hangs on a busy host.

@@ -113,12 +113,26 @@ func TestRestrictedUserNamespaces(t *testing.T) {
 
 // withMount runs a script where a tmpfs holding the file f is mounted at dir.
 func withMount(dir, script string) string {
+	return mayMount("mkdir -p " + dir + "; mount -t tmpfs -o mode=755 none " + dir + "; echo mounted > " + dir + "/f; " + script)
+}
+
+// mayMount runs a script, which has no single quotes, in a mount namespace of its own.
+func mayMount(script string) string {
 	become := "unshare -Urm"
 	if os.Geteuid() == 0 {
 		become = "unshare -m"
 	}
-	return "export -f cordon; " + become + " bash -ec 'mkdir -p " + dir + "; mount -t tmpfs -o mode=755 none " + dir +
-		"; echo mounted > " + dir + "/f; " + script + "'"
+	return "export -f cordon; " + become + " bash -ec '" + script + "'"
+}
+
+// In a container, home is on an overlay, which root cannot id-map.
+func TestHomeOnAnOverlay(t *testing.T) {
+	u := newUser(t)
+	u.write(map[string]string{"../a/.pyenv/bin/tool": "#!/bin/sh\necho tool", "../a/.cache/pip/f": "", "../b/project/f": "file\n"})
+	const enter = `mkdir -p ~/m; mount -t overlay -o userxattr,lowerdir=$HOME/a:$HOME/b none ~/m
+		export CORDON_HOME=~/state HOME=~/m; PATH=~/.pyenv/bin:$PATH; `
+	u.prints(mayMount(enter+`cordon run -c "tool; mkdir -p ~/.cache/pip; touch ~/.cache/pip/g"`), "tool\n")
+	u.prints(mayMount(enter+`cd ~/project; cordon run cat f 2> ~/../why || { grep -q -e --snapshot ~/../why; cordon run --snapshot cat f; }`), "file\n")
 }
 
 func TestAMountBelowTheWorkspace(t *testing.T) {

@@ -36,7 +36,7 @@ func readText(path string) string {
 }
 
 const containerFix = "start the container with --security-opt seccomp=unconfined --security-opt apparmor=unconfined " +
-	"--security-opt systempaths=unconfined, and put CORDON_HOME on a volume"
+	"--security-opt systempaths=unconfined, as an ordinary --user, and put CORDON_HOME on a volume"
 
 // restriction names what on this host refused a namespace or a mount, and the fix.
 func (h host) restriction(err error) (cause, fix string) {

@@ -74,17 +74,31 @@ func (p *planner) handOver(l vfs.Layer, layer *wire.Layer, source *unix.Stat_t) 
 	}
 	err = p.detach(&layer.Source, idMap, l.Access == vfs.WriteThrough)
 	if idMap != nil && (errors.Is(err, unix.EINVAL) || errors.Is(err, unix.EPERM)) {
-		if l.Access != vfs.ReadOnly {
-			return fmt.Errorf("its file system cannot be id-mapped (%w), which Cordon needs when it is root: "+
-				"run Cordon as an ordinary user, or use --snapshot for a workspace", err)
-		}
-		p.notes = append(p.notes, "Only the world-readable files in "+l.Source+" can be read: its file system cannot be id-mapped.")
-		err = p.detach(&layer.Source, nil, false)
+		return fmt.Errorf("its file system cannot be id-mapped (%w), which Cordon needs when it is root: "+
+			"run Cordon as an ordinary user, or use --snapshot for a workspace", err)
 	}
 	if err == nil && l.Access == vfs.CopyOnWrite {
 		err = p.detach(&layer.Changes, nil, false)
 	}
 	return err
+}
+
+// ownable reports whether a host folder's files can be made the workload's.
+// Root needs an id-mapped mount for that, which overlayfs and NFS refuse.
+func (p *planner) ownable(dir string) bool {
+	ok, known := p.mappable[dir]
+	if !p.id.root || known {
+		return ok || !p.id.root
+	}
+	trial := planner{id: p.id}
+	defer trial.close()
+	var st unix.Stat_t
+	if unix.Stat(dir, &st) == nil {
+		idMap, err := p.id.idMap(owner{st.Uid, st.Gid})
+		ok = err == nil && trial.detach(&wire.Tree{Path: dir}, idMap, false) == nil
+	}
+	p.mappable[dir] = ok
+	return ok
 }
 
 // detach clones a tree's mount. It is never attached on the host.

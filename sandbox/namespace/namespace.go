@@ -101,7 +101,7 @@ func (b *backend) Start(ctx context.Context, spec sandbox.Spec) (_ sandbox.Sandb
 	}
 	// The agent takes longest to start, so the rest is prepared meanwhile.
 	s.agent = launch(guest, id, s.group.Agent)
-	p := &planner{id: id}
+	p := &planner{id: id, mappable: map[string]bool{}}
 	defer p.close()
 	plan, env, err := s.prepare(p, spec, guest)
 	// A host that refuses the agent refuses more, and one diagnosis will do.
@@ -137,7 +137,7 @@ func (s *box) prepare(p *planner, spec sandbox.Spec, guest string) (plan *wire.B
 	}
 	user := p.id.User
 	image, err := images.Host(images.HostOptions{
-		Dir: spec.Dir, Cache: spec.Cache, Hidden: spec.Hidden, Above: spec.Layers,
+		Dir: spec.Dir, Cache: spec.Cache, Hidden: spec.Hidden, Above: spec.Layers, Ownable: p.ownable,
 		User: images.User{Name: user.Username, UID: user.UID, GID: user.GID}, Hostname: oci.Hostname,
 	})
 	if err != nil {
@@ -159,7 +159,7 @@ func (s *box) prepare(p *planner, spec sandbox.Spec, guest string) (plan *wire.B
 	}
 	plan.Workload.CPUs = cpus
 	s.info = s.describe(len(cpus))
-	s.info.Identity, s.info.Notes = p.id.String(), slices.Concat(image.Notes, p.notes)
+	s.info.Identity, s.info.Notes = p.id.String(), image.Notes
 	return plan, client.MergeEnv(image.Env, spec.Env), nil
 }
 

@@ -24,7 +24,8 @@ type planner struct {
 	root  wire.Root
 	fds   []int // to send with the plan
 	owned []int // those of fds to close afterwards
-	notes []string
+	// mappable remembers the answers of ownable.
+	mappable map[string]bool
 }
 
 func (p *planner) plan(spec *specs.Spec, layers []vfs.Layer, files []images.File, group *cgroup.Group) (*wire.Boot, error) {

@@ -46,7 +46,7 @@ func (a *agent) handle(stream uint32, message wire.Message) error {
 		a.start(stream, m)
 		return nil
 	case *wire.Kill:
-		go a.table.kill(stream)
+		a.table.kill(stream) // Before any later call starts.
 		return nil
 	case *wire.Signal:
 		if stream == 0 {

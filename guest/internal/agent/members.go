@@ -54,8 +54,6 @@ func members(stream uint32) (pids []int) {
 
 // kill ends a stream's processes and no others.
 func (t *table) kill(stream uint32) {
-	t.killing.Lock()
-	defer t.killing.Unlock()
 	// Errors below only say that a process has ended already.
 	t.signal(stream, unix.SIGKILL)
 	// A process that forks and exits in a loop outruns a scan of /proc, so all

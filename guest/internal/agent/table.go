@@ -24,9 +24,6 @@ type family struct {
 // The table reaps every process in the sandbox, and credits each to its call.
 type table struct {
 	idle func(last uint32)
-	// killing is held while processes are being killed, so that a call that
-	// starts meanwhile is not caught.
-	killing sync.Mutex
 
 	mu       sync.Mutex
 	started  sync.Cond
@@ -44,8 +41,6 @@ func newTable(idle func(last uint32)) *table {
 
 // adopt runs fork and records the child before the reaper can see it end.
 func (t *table) adopt(stream uint32, fork func() (int, error)) (*family, error) {
-	t.killing.Lock()
-	defer t.killing.Unlock()
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	pid, err := fork()

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/cordon-run/cordon/guest/wire"
+	"github.com/cordon-run/cordon/sandbox"
 )
 
 // An Input is a validated call: a Bash, File, RunCode, ReadOutput, JobOutput or
@@ -25,7 +25,7 @@ type Bash struct {
 }
 
 // File is a call of Read, Write, Edit, Glob or Grep. Request.MaxOutput is unset.
-type File struct{ Request wire.FileRequest }
+type File struct{ Request sandbox.FileRequest }
 
 // RunCode runs a program from its source.
 type RunCode struct {
@@ -121,8 +121,8 @@ func lineCount(to *int) setter  { return count(to, "lines") }
 func entryCount(to *int) setter { return count(to, "entries") }
 
 func parseRead(decode decoder) (Input, error) {
-	in := new(wire.FileRead)
-	return File{wire.FileRequest{Read: in}}, decode(
+	in := new(sandbox.FileRead)
+	return File{sandbox.FileRequest{Read: in}}, decode(
 		filePath(&in.Path),
 		optional("offset", lineCount(&in.Offset)),
 		optional("limit", lineCount(&in.Limit)),
@@ -132,16 +132,16 @@ func parseRead(decode decoder) (Input, error) {
 }
 
 func parseWrite(decode decoder) (Input, error) {
-	in := new(wire.FileWrite)
-	return File{wire.FileRequest{Write: in}}, decode(
+	in := new(sandbox.FileWrite)
+	return File{sandbox.FileRequest{Write: in}}, decode(
 		filePath(&in.Path),
 		required("content", text(&in.Content)),
 	)
 }
 
 func parseEdit(decode decoder) (Input, error) {
-	in := new(wire.FileEdit)
-	return File{wire.FileRequest{Edit: in}}, decode(
+	in := new(sandbox.FileEdit)
+	return File{sandbox.FileRequest{Edit: in}}, decode(
 		filePath(&in.Path),
 		required("old_string", text(&in.Old)),
 		required("new_string", text(&in.New)),
@@ -150,22 +150,22 @@ func parseEdit(decode decoder) (Input, error) {
 }
 
 func parseGlob(decode decoder) (Input, error) {
-	in := new(wire.FileGlob)
-	return File{wire.FileRequest{Glob: in}}, decode(
+	in := new(sandbox.FileGlob)
+	return File{sandbox.FileRequest{Glob: in}}, decode(
 		required("pattern", text(&in.Pattern, notEmpty, noNUL)),
 		optional("path", text(&in.Path, noNUL)),
 	)
 }
 
 func parseGrep(decode decoder) (Input, error) {
-	in := new(wire.FileGrep)
+	in := new(sandbox.FileGrep)
 	var short int
 	err := decode(
 		required("pattern", text(&in.Pattern)),
 		optional("path", text(&in.Path, noNUL)),
 		optional("glob", text(&in.Glob, noNUL)),
 		optional("type", text(&in.Type)),
-		optional("output_mode", text(&in.Mode, oneOf(wire.GrepFiles, wire.GrepContent, wire.GrepCount))),
+		optional("output_mode", text(&in.Mode, oneOf(sandbox.GrepFiles, sandbox.GrepContent, sandbox.GrepCount))),
 		optional("-A", given(&in.After, lineCount)),
 		optional("-B", given(&in.Before, lineCount)),
 		optional("-C", lineCount(&short)),
@@ -180,7 +180,7 @@ func parseGrep(decode decoder) (Input, error) {
 	if in.Context == 0 {
 		in.Context = short
 	}
-	return File{wire.FileRequest{Grep: in}}, err
+	return File{sandbox.FileRequest{Grep: in}}, err
 }
 
 func parseRunCode(decode decoder) (Input, error) {

@@ -9,7 +9,7 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/cordon-run/cordon/guest/wire"
+	"github.com/cordon-run/cordon/sandbox"
 )
 
 var validInputs = []struct {
@@ -25,18 +25,18 @@ var validInputs = []struct {
 	},
 	{
 		"Read", `{"file_path":"f","offset":2.0,"limit":1e2,"pages":"1","allow_large":true}`,
-		File{wire.FileRequest{Read: &wire.FileRead{Path: "f", Offset: 2, Limit: 100, Pages: "1", AllowLarge: true}}},
+		File{sandbox.FileRequest{Read: &sandbox.FileRead{Path: "f", Offset: 2, Limit: 100, Pages: "1", AllowLarge: true}}},
 	},
-	{"Write", `{"file_path":"f","content":"\u0000"}`, File{wire.FileRequest{Write: &wire.FileWrite{Path: "f", Content: "\x00"}}}},
+	{"Write", `{"file_path":"f","content":"\u0000"}`, File{sandbox.FileRequest{Write: &sandbox.FileWrite{Path: "f", Content: "\x00"}}}},
 	{
 		"Edit", `{"file_path":"f","old_string":"a","new_string":"","replace_all":true}`,
-		File{wire.FileRequest{Edit: &wire.FileEdit{Path: "f", Old: "a", ReplaceAll: true}}},
+		File{sandbox.FileRequest{Edit: &sandbox.FileEdit{Path: "f", Old: "a", ReplaceAll: true}}},
 	},
-	{"Glob", `{"pattern":"*","path":"p"}`, File{wire.FileRequest{Glob: &wire.FileGlob{Pattern: "*", Path: "p"}}}},
+	{"Glob", `{"pattern":"*","path":"p"}`, File{sandbox.FileRequest{Glob: &sandbox.FileGlob{Pattern: "*", Path: "p"}}}},
 	{
 		"Grep", `{"pattern":"a","path":"p","glob":"g","type":"go","output_mode":"count","-A":0,"-B":2,"-C":3,"-n":false,"-i":true,"-o":true,"head_limit":0,"offset":4,"multiline":true}`,
-		File{wire.FileRequest{Grep: &wire.FileGrep{
-			Pattern: "a", Path: "p", Glob: "g", Type: "go", Mode: wire.GrepCount, After: new(0), Before: new(2), Context: 3,
+		File{sandbox.FileRequest{Grep: &sandbox.FileGrep{
+			Pattern: "a", Path: "p", Glob: "g", Type: "go", Mode: sandbox.GrepCount, After: new(0), Before: new(2), Context: 3,
 			LineNumbers: new(false), IgnoreCase: true, OnlyMatching: true, HeadLimit: new(0), Offset: 4, Multiline: true,
 		}}},
 	},

@@ -1,0 +1,28 @@
+package sandbox
+
+import "github.com/cordon-run/cordon/guest/wire"
+
+// The file tools' requests and reply are those of the guest protocol.
+type (
+	// FileRequest holds exactly one of the five below.
+	FileRequest = wire.FileRequest
+	// FileRead asks for a file's lines.
+	FileRead = wire.FileRead
+	// FileWrite creates or replaces a file.
+	FileWrite = wire.FileWrite
+	// FileEdit replaces text in a file.
+	FileEdit = wire.FileEdit
+	// FileGlob lists files by name.
+	FileGlob = wire.FileGlob
+	// FileGrep searches files.
+	FileGrep = wire.FileGrep
+	// FileReply is the answer, as text for a model.
+	FileReply = wire.FileReply
+)
+
+// The values of FileGrep.Mode.
+const (
+	GrepFiles   = wire.GrepFiles
+	GrepContent = wire.GrepContent
+	GrepCount   = wire.GrepCount
+)
