@@ -3,6 +3,7 @@ package supervisor
 import (
 	"context"
 	"sync"
+	"time"
 
 	"github.com/cordon-run/cordon/sandbox"
 	"github.com/cordon-run/cordon/supervisor/internal/guard"
@@ -66,7 +67,10 @@ func (r *run) guarded(work func(at sandbox.Place) (left int)) (stoppedAll bool) 
 	if p.guard.DiskFull() {
 		at.MaxFileSize = 1
 	}
-	after := p.guard.End(before, work(at) > 0)
+	start := time.Now()
+	left := work(at)
+	r.session.quota.Hasten(time.Since(start))
+	after := p.guard.End(before, left > 0)
 	p.mu.Lock()
 	p.told = after
 	p.mu.Unlock()

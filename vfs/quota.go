@@ -15,6 +15,8 @@ const (
 	// quietFactor times the length of the last walk if that is longer.
 	quietTime   = 250 * time.Millisecond
 	quietFactor = 20
+	// workPerEntry is some ten times what a walk spends on an entry.
+	workPerEntry = 40 * time.Microsecond
 
 	// A file system is nearly full with less than a twentieth of it free and
 	// less than reserveBytes, or with fewer than reserveInodes.
@@ -88,6 +90,23 @@ func (q *Quota) Check(unlinked func() int64) (used int64, over bool) {
 	q.fallen = 0
 	q.due = time.Now().Add(max(quietTime, quietFactor*time.Since(began)))
 	return q.used.bytes, q.over
+}
+
+// Hasten makes the next Check measure, if that costs little beside work that
+// took the given time. Free space can hide a short burst of writing, when
+// others free as much meanwhile.
+func (q *Quota) Hasten(work time.Duration) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	entries := q.used.inodes
+	for _, c := range q.caches {
+		if entries += c.before.inodes; !c.measured {
+			return // It could be of any size.
+		}
+	}
+	if work >= time.Duration(entries)*workPerEntry {
+		q.due = time.Time{}
+	}
 }
 
 func (q *Quota) exceeds(u usage) bool {

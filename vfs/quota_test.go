@@ -83,3 +83,19 @@ func TestQuotaOnAFileSystemOfItsOwn(t *testing.T) {
 	}
 	wantUsage(t, idle, 0, 0, false)
 }
+
+func TestHastenMeasuresOnlyWhereThatIsCheap(t *testing.T) {
+	dir := tempDir(t)
+	shell(t, dir, "seq 1000 | xargs touch")
+	q := vfs.NewQuota(dir, 1<<50)
+	walks := func(after time.Duration) (walked bool) {
+		q.Hasten(after)
+		q.Check(func() int64 { walked = true; return 0 })
+		return walked
+	}
+	if !walks(0) || !walks(time.Second) {
+		t.Error("it did not measure")
+	}
+	// A walk may also fall due by itself.
+	eventually(t, "a short call without a walk", func() bool { return !walks(time.Millisecond) })
+}
