@@ -32,6 +32,9 @@ type Applied struct {
 	// Held lists the changed paths that were not applied: those that the host
 	// would run or obey, and those outside the workspace.
 	Held []string
+	// Repository says that git's bookkeeping was written: refs, HEAD, the index
+	// or objects, as after a commit or a checkout.
+	Repository bool
 }
 
 // Apply makes the sandbox's changes on the host. If the host has changed any
@@ -58,9 +61,8 @@ func (w *Workspace) Apply(opts ApplyOptions) (Applied, error) {
 	if err != nil {
 		return Applied{}, err
 	}
-	var result Applied
 	var plans []*plan
-	var conflicts []string
+	var conflicts, held []string
 	for _, v := range w.views {
 		p := &plan{w: w, v: v, host: v.host.Cursor(), upper: v.upper.Cursor()}
 		defer p.close()
@@ -71,15 +73,16 @@ func (w *Workspace) Apply(opts ApplyOptions) (Applied, error) {
 		if err != nil {
 			return Applied{}, fmt.Errorf("apply: %w", err)
 		}
-		plans, conflicts, result.Held = append(plans, p), append(conflicts, found...), append(result.Held, p.held...)
+		plans, conflicts, held = append(plans, p), append(conflicts, found...), append(held, p.held...)
 	}
 	if len(conflicts) > 0 {
 		slices.Sort(conflicts)
 		return Applied{}, &ConflictError{Paths: conflicts}
 	}
-	result.Changes, err = w.carryOut(plans, opts.MaxBytes)
+	result, err := w.carryOut(plans, opts.MaxBytes)
 	sortChanges(result.Changes)
-	slices.Sort(result.Held)
+	slices.Sort(held)
+	result.Held = held
 	return result, err
 }
 
@@ -104,7 +107,7 @@ func (w *Workspace) named(include []string) ([]string, error) {
 	return paths, nil
 }
 
-func (w *Workspace) carryOut(plans []*plan, maxBytes int64) ([]Change, error) {
+func (w *Workspace) carryOut(plans []*plan, maxBytes int64) (Applied, error) {
 	var tasks []task
 	var roots []journal.Root
 	for _, p := range plans {
@@ -112,7 +115,7 @@ func (w *Workspace) carryOut(plans []*plan, maxBytes int64) ([]Change, error) {
 		roots = append(roots, journal.Root{Path: p.v.path, Dir: p.v.host})
 	}
 	if size := bytesOf(tasks); maxBytes > 0 && size > maxBytes {
-		return nil, fmt.Errorf("nothing was applied: with each hard link as a copy the changes take %d bytes, over the limit of %d", size, maxBytes)
+		return Applied{}, fmt.Errorf("nothing was applied: with each hard link as a copy the changes take %d bytes, over the limit of %d", size, maxBytes)
 	}
 	slices.SortStableFunc(tasks, func(a, b task) int { return cmp.Compare(a.phase, b.phase) })
 	var steps []journal.Step
@@ -130,23 +133,23 @@ func (w *Workspace) carryOut(plans []*plan, maxBytes int64) ([]Change, error) {
 				conflict.Paths = append(conflict.Paths, w.display(plans[s.Root].v, s.Path))
 			}
 			slices.Sort(conflict.Paths)
-			return nil, conflict
+			return Applied{}, conflict
 		} else if err != nil {
-			return nil, fmt.Errorf("nothing was applied: %w", err)
+			return Applied{}, fmt.Errorf("nothing was applied: %w", err)
 		}
 	}
 	return w.remember(plans, tasks, results)
 }
 
 // remember records what was done, so that the next Apply starts from there.
-func (w *Workspace) remember(plans []*plan, tasks []task, results []error) ([]Change, error) {
+func (w *Workspace) remember(plans []*plan, tasks []task, results []error) (Applied, error) {
 	for _, p := range plans {
 		p.close() // The folders that the cursors hold have moved.
 		for _, d := range p.agreed {
 			p.v.remember(d, d.Old)
 		}
 	}
-	var changes []Change
+	var done Applied
 	var failed []string
 	var cause error
 	for _, t := range tasks {
@@ -164,7 +167,9 @@ func (w *Workspace) remember(plans []*plan, tasks []task, results []error) ([]Ch
 				put(&v.unlinked, it.Old.Ino, stamp)
 			}
 			if kind, ok := kindOf(it.Diff); ok && (it.Part == git.Content || it.named) {
-				changes = append(changes, Change{w.display(v, it.Path), kind})
+				done.Changes = append(done.Changes, Change{w.display(v, it.Path), kind})
+			} else if ok {
+				done.Repository = true
 			}
 			if v.hostPath(it.Path) == w.repo.Dir+"/index" {
 				w.index.Close()
@@ -177,9 +182,9 @@ func (w *Workspace) remember(plans []*plan, tasks []task, results []error) ([]Ch
 		clock.Pass(w.applied)
 	}
 	if cause != nil {
-		return changes, fmt.Errorf("applied all but %s: %w", listPaths(failed), cause)
+		return done, fmt.Errorf("applied all but %s: %w", listPaths(failed), cause)
 	}
-	return changes, nil
+	return done, nil
 }
 
 // remember records that the host's entry, now, holds the result of d.

@@ -178,3 +178,19 @@ func TestObjectsAreNeverRewritten(t *testing.T) {
 	f.apply()
 	wantList(t, "fsck", strings.Fields(f.host("git fsck")))
 }
+
+func TestAppliedTellsOfBookkeeping(t *testing.T) {
+	for script, want := range map[string]bool{
+		"git commit -qm x --allow-empty": true,
+		"git checkout -qb other":         true,
+		"git rm -q --cached f":           true,
+		"echo b >f; git status":          false,
+		"touch .git/hooks/x":             false,
+	} {
+		f := prepare(t, origin).open(vfs.Live)
+		f.sandbox(script)
+		if got := f.apply().Repository; got != want {
+			t.Errorf("%s: Repository is %v", script, got)
+		}
+	}
+}
