@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/signal"
 	"runtime"
 	"unsafe"
 
@@ -33,6 +34,8 @@ func Main() {
 	var err error
 	switch {
 	case len(os.Args) == 2 && os.Args[1] == agent.FileWorker:
+		// Handled, it would interrupt an open that copies a file up, and Go would retry for ever.
+		signal.Ignore(unix.SIGXFSZ)
 		err = filetool.Serve(os.Stdin, os.Stdout)
 	case len(os.Args) == 1 && os.Getpid() == 1:
 		err = runAgent()

@@ -3,6 +3,7 @@ package supervisor
 import (
 	"context"
 	"io"
+	"slices"
 	"strconv"
 	"sync"
 	"time"
@@ -12,14 +13,17 @@ import (
 	"github.com/cordon-run/cordon/supervisor/internal/tool"
 )
 
-// maxJobs bounds the jobs that run or have output waiting, each of which may
-// have stored twice maxKept.
-const maxJobs = 16
+// Each job may have stored twice maxKept, so both kinds are bounded.
+const (
+	maxJobs      = 16
+	maxEndedJobs = 48
+)
 
 // A job is a Bash call that runs in the background.
 type job struct {
-	id   string
-	kill context.CancelFunc
+	id     string
+	number int
+	kill   context.CancelFunc
 	// done is closed once outcome is set.
 	done    chan struct{}
 	outcome Result
@@ -40,7 +44,7 @@ func (r *run) startJob(in tool.Bash) {
 	if !s.addJob(j) {
 		leave()
 		r.result.Status = Failed
-		r.note("The session has %d background jobs already. Finish one with JobOutput or JobKill first.", maxJobs)
+		r.note("The session has %d background jobs running. Wait for one with JobOutput, or end one with JobKill.", maxJobs)
 		return
 	}
 	background := &run{session: s, limits: r.limits, placement: r.placement, dir: r.dir, result: Result{Status: OK}}
@@ -86,11 +90,22 @@ func (r *run) runJob(ctx context.Context, j *job, in tool.Bash) {
 func (s *Session) addJob(j *job) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if len(s.jobs) >= maxJobs {
+	var ended []*job
+	for _, other := range s.jobs {
+		if other.ended() {
+			ended = append(ended, other)
+		}
+	}
+	if len(s.jobs)-len(ended) >= maxJobs {
 		return false
 	}
+	if len(ended) >= maxEndedJobs {
+		oldest := slices.MinFunc(ended, func(a, b *job) int { return a.number - b.number })
+		oldest.discard()
+		delete(s.jobs, oldest.id)
+	}
 	s.jobsStarted++
-	j.id = "job-" + strconv.Itoa(s.jobsStarted)
+	j.number, j.id = s.jobsStarted, "job-"+strconv.Itoa(s.jobsStarted)
 	s.jobs[j.id] = j
 	return true
 }
@@ -137,15 +152,14 @@ func (r *run) jobKill(ctx context.Context, in tool.JobKill) {
 // report gives a job's output since the last report and, if it has ended, how.
 func (r *run) report(j *job) {
 	r.result.Job = j.id
-	select {
-	case <-j.done:
+	if j.ended() {
 		r.result.Status, r.result.ExitCode, r.result.Usage = j.outcome.Status, j.outcome.ExitCode, j.outcome.Usage
 		r.note("The job %s has ended.", j.id)
 		r.result.Notes = append(r.result.Notes, j.outcome.Notes...)
 		r.session.mu.Lock()
 		delete(r.session.jobs, j.id)
 		r.session.mu.Unlock()
-	default:
+	} else {
 		r.note("The job %s is still running.", j.id)
 	}
 	j.mu.Lock()
@@ -153,6 +167,15 @@ func (r *run) report(j *job) {
 	j.unread = r.session.newCapture(true)
 	j.mu.Unlock()
 	r.bound(unread)
+}
+
+func (j *job) ended() bool {
+	select {
+	case <-j.done:
+		return true
+	default:
+		return false
+	}
 }
 
 func (j *job) discard() {

@@ -118,6 +118,22 @@ func TestConcurrentCalls(t *testing.T) {
 	calls.Wait()
 }
 
+func TestOnlyRunningJobsCount(t *testing.T) {
+	s := open(t, SessionOptions{})
+	start := func(command string) Result {
+		return s.Do(t.Context(), Call{Name: "Bash", Input: json.RawMessage(`{"run_in_background":true,"command":"` + command + `"}`)})
+	}
+	for range maxEndedJobs + 5 {
+		<-s.jobs[start("true").Job].done
+	}
+	for range maxJobs {
+		expect(t, start("sleep 300"), OK, "Started")
+	}
+	if expect(t, start("true"), Failed, "jobs running"); len(s.jobs) > maxJobs+maxEndedJobs || s.jobs["job-1"] != nil {
+		t.Errorf("%d jobs are kept", len(s.jobs))
+	}
+}
+
 func TestChangesInAWriteThroughWorkspace(t *testing.T) {
 	s := open(t, SessionOptions{Workspace: t.TempDir(), Mode: vfs.Through})
 	r := s.Run(t.Context(), Command{Script: "mkdir out; echo x > out/f", Changes: true})

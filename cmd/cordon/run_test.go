@@ -31,7 +31,6 @@ func TestRunPassesStreamsAndStatus(t *testing.T) {
 	u.fails(`cordon run echo hi > /dev/full`, 125, "no space left")
 	u.fails(`cordon run --max-output 9 echo hi > /dev/full`, 125, "no space left")
 	u.prints(`cordon run -t -c 'cat; echo done'`, "done\r\n")
-	u.fails(`cordon run --timeout 2s -c 'setsid sh -c "trap \"echo tidied >&2; exit\" TERM; sleep 300" & trap wait TERM; wait'`, 124, "tidied")
 	u.fails(`cordon run -c 'sleep 300 &'`, 0, "and so stopped")
 	u.prints(`ls ~/.local/state/cordon/sessions`, "")
 }

@@ -45,7 +45,7 @@ type Workload struct {
 	Umask   uint32
 	Rlimits []Rlimit
 	// Filter is a seccomp program. The agent answers its notifications, which
-	// must be for the rename calls alone.
+	// must be for the rename and link calls alone.
 	Filter []byte
 	// TaskFDs are the tasks files of version 1 cgroups to join.
 	TaskFDs []int

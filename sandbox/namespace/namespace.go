@@ -149,7 +149,10 @@ func (s *box) prepare(p *planner, spec sandbox.Spec, guest string) (plan *wire.B
 	confinement := oci.Spec(oci.Options{
 		Identity: p.id.Identity,
 		Limits:   spec.Limits,
-		Filter:   seccomp.Options{RefuseModes: refusedModes(spec.Layers, p.id), FixedCPUs: len(cpus) > 0, StayVisible: !p.id.root},
+		Filter: seccomp.Options{
+			RefuseModes: refusedModes(spec.Layers, p.id), FixedCPUs: len(cpus) > 0, StayVisible: !p.id.root,
+			Assist: has(spec.Layers, vfs.CopyOnWrite),
+		},
 	})
 	confinement.Process.Rlimits = append(confinement.Process.Rlimits, s.rlimits()...)
 	agent := vfs.Layer{Source: guest, Public: true, Mounts: []vfs.Mount{{At: wire.AgentPath}}}
@@ -163,11 +166,15 @@ func (s *box) prepare(p *planner, spec sandbox.Spec, guest string) (plan *wire.B
 	return plan, client.MergeEnv(image.Env, spec.Env), nil
 }
 
+func has(layers []vfs.Layer, access vfs.Access) bool {
+	return slices.ContainsFunc(layers, func(l vfs.Layer) bool { return l.Access == access })
+}
+
 // refusedModes keeps a workload that writes to the host from leaving a program
 // there that runs with its owner's rights.
 func refusedModes(layers []vfs.Layer, id *identity) uint64 {
 	switch {
-	case !slices.ContainsFunc(layers, func(l vfs.Layer) bool { return l.Access == vfs.WriteThrough }):
+	case !has(layers, vfs.WriteThrough):
 		return 0
 	case id.root:
 		return unix.S_ISUID | unix.S_ISGID

@@ -1,6 +1,7 @@
 package sandboxtest
 
 import (
+	"context"
 	"errors"
 	"os"
 	"path/filepath"
@@ -69,6 +70,22 @@ var fileCases = []testCase{
 		f.changed("deleted deep/locked/in/h", "deleted deep/locked/l", "deleted dir/sub/g",
 			"added moved/deep/locked/in/h", "added moved/deep/locked/l", "added moved/sub/g")
 		f.hostPrints("ls", "deep\ndir\nf\nfull\nspare\n")
+	}},
+	{"a rename that is stopped is whole or not begun", func(f *fixture) {
+		f.onHost("for d in d/{1..20}; do mkdir -p $d; (cd $d; touch {1..100}); done")
+		ctx, cancel := context.WithCancel(f.Context())
+		defer cancel()
+		output, wait := f.start(ctx, sandbox.Command{
+			Script: "mv d e & until [ -e e ] || compgen -G '.[a-z]*' > /dev/null; do :; done; echo moving; sleep 300",
+		})
+		f.eventually("it is moving", func() bool { return output.String() != "" })
+		cancel()
+		wait()
+		f.prints("ls -A | wc -l; find * -type f | wc -l", "1\n2000\n")
+	}},
+	{"a repository from the host can be cloned", func(f *fixture) {
+		f.onHost(repository + "; git repack -qd; git commit -q --allow-empty -m second")
+		f.prints("git clone -q . c && git -C c log --format=%s && ln f f2 && cp -al .git linked && stat -c %h f2", "second\nfirst\n2\n")
 	}},
 	{"any name, and the host's path too", func(f *fixture) {
 		f.host = filepath.Join(f.host, "a b,c:d\\e\n\xff=\"é")

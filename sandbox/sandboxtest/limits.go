@@ -1,6 +1,7 @@
 package sandboxtest
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strconv"
@@ -9,6 +10,7 @@ import (
 	"time"
 
 	"github.com/cordon-run/cordon/sandbox"
+	"github.com/cordon-run/cordon/vfs"
 )
 
 // Every load here is bounded, so that a limit that fails to hold harms nothing.
@@ -90,6 +92,18 @@ os.kill(-1, signal.SIGKILL)`
 		}
 		if within, beyond := write("1M"), write("2M"); within.Status != 0 || beyond.Status != 128+int(syscall.SIGXFSZ) {
 			f.Errorf("got %+v and %+v", within, beyond)
+		}
+	}},
+	{"a file tool fails at the file size limit", func(f *fixture) {
+		f.onHost("seq 1000 > f")
+		ctx, cancel := context.WithTimeout(f.Context(), patience)
+		defer cancel()
+		for _, limit := range []int64{1, 1 << 20} {
+			edit := &sandbox.FileEdit{Path: "f", Old: "999", New: "x"}
+			reply, err := f.box().File(ctx, sandbox.Place{Dir: vfs.Root, MaxFileSize: limit}, sandbox.FileRequest{Edit: edit})
+			if err != nil || reply.Failed != (limit == 1) {
+				f.Errorf("with %d bytes: %+v, %v", limit, reply, err)
+			}
 		}
 	}},
 	{"deleted files that are open count", func(f *fixture) {

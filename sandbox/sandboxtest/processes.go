@@ -157,6 +157,17 @@ var processCases = []testCase{
 		f.ok("kill $(grep -l '^sleep' /proc/[0-9]*/comm | cut -d/ -f3)")
 		f.eventually("the sandbox is idle", func() bool { return !f.box().Busy() })
 	}},
+	{"stopping begins with SIGTERM, for detached processes too", func(f *fixture) {
+		ctx, cancel := context.WithCancel(f.Context())
+		defer cancel()
+		output, wait := f.start(ctx, sandbox.Command{
+			Script: `trap wait TERM; setsid bash -c 'trap "echo tidied; exit" TERM; sleep 300 & echo ready; wait' & wait`,
+		})
+		f.eventually("it is ready", func() bool { return output.String() != "" })
+		if cancel(); !wait().Stopped || !strings.Contains(output.String(), "tidied") {
+			f.Errorf("the output is %q", output)
+		}
+	}},
 	{"orphans are reaped", func(f *fixture) {
 		pid := strings.TrimSpace(f.ok("(true & echo $!)"))
 		f.eventually("the orphan has gone", func() bool { return f.ok("[ -e /proc/"+pid+" ] || echo gone") == "gone\n" })

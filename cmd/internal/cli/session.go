@@ -108,7 +108,18 @@ func (s session) apply() (notes []string, err error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w\n%s", err, s.rescue())
 	}
-	notes = []string{"Applied " + count(len(applied.Changes), "change") + "."}
+	summary := "Applied " + count(len(applied.Changes), "change")
+	if applied.Repository {
+		summary += ", and updated the git repository"
+	}
+	notes = []string{summary + "."}
+	for _, c := range applied.Changes {
+		if name := filepath.Base(c.Path); c.Kind == vfs.Added && (name == "pyvenv.cfg" || name == "CMakeCache.txt") {
+			notes = append(notes, fmt.Sprintf(`%q remembers the path that it was made at. If that was /workspace, `+
+				`it works only in the sandbox; to make one for both, run: cordon run --apply -- env -C "$PWD" COMMAND`, filepath.Dir(c.Path)))
+			break
+		}
+	}
 	var obeyed, outside []string
 	for _, path := range applied.Held {
 		if filepath.IsLocal(path) || strings.Contains(path, ".git/") {

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/cordon-run/cordon/guest/internal/assist"
 	"github.com/cordon-run/cordon/guest/internal/spawn"
 	"github.com/cordon-run/cordon/guest/wire"
 )
@@ -46,7 +47,9 @@ func (a *agent) handle(stream uint32, message wire.Message) error {
 		a.start(stream, m)
 		return nil
 	case *wire.Kill:
-		a.table.kill(stream) // Before any later call starts.
+		// Both are done before any later call starts.
+		a.table.kill(stream)
+		assist.Wait()
 		return nil
 	case *wire.Signal:
 		if stream == 0 {

@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/cordon-run/cordon/guest/internal/rename"
+	"github.com/cordon-run/cordon/guest/internal/assist"
 	"github.com/cordon-run/cordon/guest/internal/spawn"
 	"github.com/cordon-run/cordon/guest/wire"
 )
@@ -45,7 +45,7 @@ func (c *call) run(forked func()) wire.Exit {
 	}
 	listener, err := child.Started()
 	if listener >= 0 {
-		go rename.Serve(listener)
+		go assist.Serve(listener)
 	}
 	if err != nil {
 		<-c.family.exited
@@ -59,6 +59,7 @@ func (c *call) run(forked func()) wire.Exit {
 		exit.Status, exit.Signal = 128+int(status.Signal()), status.Signal()
 	}
 	exit.Dir, _ = unix.Getwd() // Empty if the folder was removed.
+	assist.Wait()              // It may have been killed during a rename.
 	left := c.settle()
 	c.stdio.finish()
 	exit.Left, exit.Names = len(left), describe(left)

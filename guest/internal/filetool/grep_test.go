@@ -118,7 +118,7 @@ func TestGrepFilters(t *testing.T) {
 }
 
 func TestGrepIgnoresWhatGitDoes(t *testing.T) {
-	if _, err := exec.LookPath("git"); err != nil {
+	if _, err := exec.LookPath("git"); err != nil && os.Getenv("CI") == "" {
 		t.Skip("git is not installed")
 	}
 	tree(t, map[string]string{

@@ -6,6 +6,7 @@ import (
 	"math"
 	"runtime"
 	"slices"
+	"sync"
 	"syscall"
 	"unsafe"
 
@@ -76,12 +77,22 @@ func (p *plan) filter(program []byte) {
 	control := unix.UnixRights(0)
 	data := unix.Iovec{Base: new(byte), Len: 1}
 	message := &unix.Msghdr{Iov: &data, Iovlen: 1, Control: &control[0], Controllen: uint64(len(control))}
-	load := p.add(name, unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, unix.SECCOMP_FILTER_FLAG_NEW_LISTENER, address(p, Program(program)))
+	load := p.add(name, unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, listenerFlags(), address(p, Program(program)))
 	load.result = (*int32)(unsafe.Pointer(&control[unix.CmsgLen(0)]))
 	load.tolerate, load.skipIfTolerated = unix.EBUSY, 1
 	p.add("send the listener", unix.SYS_SENDMSG, statusFD, address(p, message)).skipIfDone = 1
 	p.add(name, unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, 0, address(p, Program(withoutNotifications(program))))
 }
+
+// listenerFlags keeps signals from interrupting a call that the agent has taken
+// up, on kernels that can. Those fault on the missing program; others refuse the flag.
+var listenerFlags = sync.OnceValue(func() uintptr {
+	const flags = unix.SECCOMP_FILTER_FLAG_NEW_LISTENER | unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV
+	if _, _, errno := unix.RawSyscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, flags, 0); errno == unix.EFAULT {
+		return flags
+	}
+	return unix.SECCOMP_FILTER_FLAG_NEW_LISTENER
+})
 
 func withoutNotifications(program []byte) []byte {
 	program = bytes.Clone(program)

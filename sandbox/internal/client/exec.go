@@ -21,7 +21,7 @@ import (
 
 const (
 	// termGrace is the time between SIGTERM and SIGKILL, to remove lock files in.
-	termGrace = 200 * time.Millisecond
+	termGrace = time.Second
 	// killGrace is how long a killed command may take before its sandbox is ended.
 	killGrace = 10 * time.Second
 	// flushGrace is how long a stopped command's output waits for its reader.

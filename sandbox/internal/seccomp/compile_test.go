@@ -58,7 +58,7 @@ func decide(p *specs.LinuxSeccomp, n uint32, args [6]uint64) uint32 {
 }
 
 func TestTheProgramMeansWhatTheProfileSays(t *testing.T) {
-	for _, p := range []*specs.LinuxSeccomp{Agent(), Workload(Options{}), Workload(Options{RefuseModes: unix.S_ISUID | unix.S_ISGID, FixedCPUs: true})} {
+	for _, p := range []*specs.LinuxSeccomp{Agent(), Workload(Options{}), Workload(Options{RefuseModes: unix.S_ISUID | unix.S_ISGID, FixedCPUs: true, StayVisible: true, Assist: true})} {
 		run := interpreter(t, p)
 		// Arguments that meet each rule, and that miss it by a bit in either half.
 		cases := [][6]uint64{{}, {1, 1, 1, 1}, {1<<64 - 1, 1<<64 - 1, 1<<64 - 1, 1<<64 - 1}}

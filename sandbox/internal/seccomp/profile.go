@@ -19,6 +19,8 @@ type Options struct {
 	// StayVisible keeps processes dumpable. A host that is not root could not
 	// otherwise see their open files, which count towards limits.
 	StayVisible bool
+	// Assist shows renames and links to the agent, for an overlay workspace.
+	Assist bool
 }
 
 const newNamespaces = unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWNET |
@@ -67,7 +69,9 @@ func Workload(o Options) *specs.LinuxSeccomp {
 		p.refuse(unix.EPERM, []string{"sched_setaffinity"})
 	}
 	p.refuseModes(o.RefuseModes)
-	p.add(specs.LinuxSyscall{Names: known("rename", "renameat", "renameat2"), Action: specs.ActNotify})
+	if o.Assist {
+		p.add(specs.LinuxSyscall{Names: known("rename", "renameat", "renameat2", "link", "linkat"), Action: specs.ActNotify})
+	}
 	p.allow(append(names(ordinary[:]), names(legacy[:])...))
 	return (*specs.LinuxSeccomp)(&p)
 }

@@ -1,11 +1,11 @@
-package rename
+package assist
 
 import (
 	"errors"
 	"os"
 	"strconv"
 	"strings"
-	"sync/atomic"
+	"sync"
 
 	"golang.org/x/sys/unix"
 )
@@ -20,16 +20,35 @@ func renameEntry(from, to entry, flags uint) error {
 	return unix.Renameat2(from.dir, from.name, to.dir, to.name, flags)
 }
 
+// rearranging is held while a folder's entries are in two places.
+var rearranging sync.Mutex
+
+// Wait returns when no folder is half moved.
+func Wait() {
+	rearranging.Lock()
+	defer rearranging.Unlock()
+}
+
 // move renames a folder, lifting it into the upper layer first if it must.
 func move(from, to entry, flags uint, wanted func() bool) unix.Errno {
 	err := renameEntry(from, to, flags)
 	if errors.Is(err, unix.EXDEV) && mountOf(from.dir) == mountOf(to.dir) {
-		err = lift(from, wanted)
-		if err == nil && flags&unix.RENAME_EXCHANGE != 0 {
-			err = lift(to, wanted)
+		folders := []entry{from}
+		if flags&unix.RENAME_EXCHANGE != 0 {
+			folders = append(folders, to)
 		}
-		if err != nil {
-			return unix.EXDEV // What programs are readiest for.
+		// The slow part changes nothing that shows, and may stop at any point.
+		for _, folder := range folders {
+			if copyUp(folder, wanted) != nil {
+				return unix.EXDEV // What programs are readiest for.
+			}
+		}
+		rearranging.Lock()
+		defer rearranging.Unlock()
+		for _, folder := range folders {
+			if !wanted() || lift(folder) != nil {
+				return unix.EXDEV
+			}
 		}
 		err = renameEntry(from, to, flags)
 	}
@@ -38,18 +57,38 @@ func move(from, to entry, flags uint, wanted func() bool) unix.Errno {
 	return errno
 }
 
+// copyUp brings a file, or all that is in a folder, into the upper layer.
+func copyUp(e entry, wanted func() bool) error {
+	if !wanted() {
+		return unix.EINTR
+	}
+	dir, err := openDir(e)
+	if errors.Is(err, unix.ENOTDIR) || errors.Is(err, unix.ELOOP) {
+		// Setting the owner to what it is counts as a change.
+		return unix.Fchownat(e.dir, e.name, -1, -1, unix.AT_SYMLINK_NOFOLLOW)
+	} else if err != nil {
+		return err
+	}
+	defer dir.Close()
+	names, err := dir.Readdirnames(-1)
+	for i := 0; err == nil && i < len(names); i++ {
+		err = copyUp(entry{int(dir.Fd()), names[i]}, wanted)
+	}
+	return err
+}
+
 func mountOf(fd int) uint64 {
 	var st unix.Statx_t
 	_ = unix.Statx(fd, "", unix.AT_EMPTY_PATH, unix.STATX_MNT_ID, &st) // The rename has the last word.
 	return st.Mnt_id
 }
 
-var lifts atomic.Uint64
+var lifts uint64 // guarded by rearranging
 
 // lift replaces a folder with an equal one that lies wholly in the upper
-// layer: it moves the entries, which copies files up, to a new folder and
+// layer: it moves the entries to a new folder and
 // renames that over the emptied one. If it fails, the entries go back.
-func lift(e entry, wanted func() bool) (err error) {
+func lift(e entry) (err error) {
 	old, err := openDir(e)
 	if errors.Is(err, unix.ENOTDIR) || errors.Is(err, unix.ELOOP) {
 		return nil
@@ -67,7 +106,8 @@ func lift(e entry, wanted func() bool) (err error) {
 		return err
 	}
 
-	spare := entry{e.dir, ".cordon-rename-" + strconv.FormatUint(lifts.Add(1), 10)}
+	lifts++
+	spare := entry{e.dir, ".cordon-rename-" + strconv.FormatUint(lifts, 10)}
 	if err := unix.Mkdirat(spare.dir, spare.name, 0o700); err != nil {
 		return err
 	}
@@ -82,7 +122,7 @@ func lift(e entry, wanted func() bool) (err error) {
 	defer func() {
 		if err != nil {
 			for _, name := range names[:moved] {
-				err = errors.Join(err, moveChild(freshFD, oldFD, name, wanted))
+				err = errors.Join(err, moveChild(freshFD, oldFD, name))
 			}
 			err = errors.Join(err, unix.Unlinkat(spare.dir, spare.name, unix.AT_REMOVEDIR))
 			kept = oldFD
@@ -96,17 +136,14 @@ func lift(e entry, wanted func() bool) (err error) {
 	}
 	copyXattrs(oldFD, freshFD)
 	for ; moved < len(names); moved++ {
-		if !wanted() {
-			return unix.EINTR
-		}
-		if err := moveChild(oldFD, freshFD, names[moved], wanted); err != nil {
+		if err := moveChild(oldFD, freshFD, names[moved]); err != nil {
 			return err
 		}
 	}
 	return renameEntry(spare, e, 0)
 }
 
-func moveChild(fromDir, toDir int, name string, wanted func() bool) error {
+func moveChild(fromDir, toDir int, name string) error {
 	from, to := entry{fromDir, name}, entry{toDir, name}
 	err := renameEntry(from, to, 0)
 	if errors.Is(err, unix.EACCES) {
@@ -125,7 +162,7 @@ func moveChild(fromDir, toDir int, name string, wanted func() bool) error {
 			return unix.EACCES
 		}
 		now := to
-		if err = moveChild(fromDir, toDir, name, wanted); err != nil {
+		if err = moveChild(fromDir, toDir, name); err != nil {
 			now = from
 		}
 		if dir, err := openDir(now); err == nil {
@@ -135,7 +172,7 @@ func moveChild(fromDir, toDir int, name string, wanted func() bool) error {
 		return err
 	}
 	if errors.Is(err, unix.EXDEV) {
-		if err = lift(from, wanted); err == nil {
+		if err = lift(from); err == nil {
 			err = renameEntry(from, to, 0)
 		}
 	}

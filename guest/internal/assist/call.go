@@ -1,89 +1,22 @@
-// Package rename makes folders from the host renamable. An overlay mounted
-// without privilege refuses that with EXDEV, which breaks git mv, os.rename
-// and their like. The workload's filter therefore shows the agent each rename
-// first. This is a convenience and no boundary: the agent acts with the
-// workload's own rights, and lets the kernel handle whatever it is unsure of.
-package rename
+package assist
 
 import (
 	"bytes"
 	"os"
 	"path"
+	"slices"
 	"strconv"
 	"strings"
-	"unsafe"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
 
-// notification is the kernel's struct seccomp_notif.
-type notification struct {
-	id     uint64
-	pid, _ uint32
-	nr     int32
-	_      uint32
-	_      uint64
-	args   [6]uint64
-}
-
-// response is the kernel's struct seccomp_notif_resp.
-type response struct {
-	id    uint64
-	_     int64
-	errno int32
-	flags uint32
-}
-
-// Serve answers a filter's notifications until its last process has ended,
-// and closes the listener.
-func Serve(listener int) {
-	// Hands the processor straight over and back. Kernels before 6.6 refuse.
-	_ = unix.IoctlSetInt(listener, unix.SECCOMP_IOCTL_NOTIF_SET_FLAGS, unix.SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP)
-	defer unix.Close(listener)
-	for {
-		// Receiving alone would block for ever on older kernels.
-		events := []unix.PollFd{{Fd: int32(listener), Events: unix.POLLIN}}
-		if _, err := unix.Poll(events, -1); err == unix.EINTR {
-			continue
-		} else if err != nil || events[0].Revents&unix.POLLHUP != 0 {
-			return
-		}
-		var n notification
-		if ioctl(listener, unix.SECCOMP_IOCTL_NOTIF_RECV, &n) != 0 {
-			continue // The caller was interrupted meanwhile.
-		}
-		if call := decode(&n); call.movesFolder() {
-			go func() { respond(listener, n.id, call.run(func() bool { return waiting(listener, n.id) })) }()
-		} else {
-			respond(listener, n.id, errDeclined)
-		}
-	}
-}
-
-// errDeclined stands for "let the kernel make the call after all".
-const errDeclined = unix.Errno(1 << 20)
-
-func respond(listener int, id uint64, errno unix.Errno) {
-	r := response{id: id, errno: -int32(errno)}
-	if errno == errDeclined {
-		r = response{id: id, flags: unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE}
-	}
-	ioctl(listener, unix.SECCOMP_IOCTL_NOTIF_SEND, &r) // Fails only if the caller has gone.
-}
-
-func waiting(listener int, id uint64) bool {
-	return ioctl(listener, unix.SECCOMP_IOCTL_NOTIF_ID_VALID, &id) == 0
-}
-
-func ioctl[T any](fd int, request uintptr, arg *T) unix.Errno {
-	_, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(fd), request, uintptr(unsafe.Pointer(arg)))
-	return errno
-}
-
-// A call is a rename that a process waits on.
+// A call is a rename or link that a process waits on.
 type call struct {
 	from, to operand
 	flags    uint
+	link     bool
 }
 
 // An operand is a path in another process's memory.
@@ -93,12 +26,19 @@ type operand struct {
 	address uint64
 }
 
+// legacyLink is link on x86-64. Other architectures have linkat alone.
+const legacyLink = 86
+
+// started tells the host's files from those written here. A file wrongly taken
+// for the host's is merely copied.
+var started = time.Now()
+
 func decode(n *notification) call {
 	pid, a := int(n.pid), n.args
-	if n.nr != unix.SYS_RENAMEAT && n.nr != unix.SYS_RENAMEAT2 {
-		return call{from: operand{pid, unix.AT_FDCWD, a[0]}, to: operand{pid, unix.AT_FDCWD, a[1]}}
+	if !slices.Contains([]int32{unix.SYS_RENAMEAT, unix.SYS_RENAMEAT2, unix.SYS_LINKAT}, n.nr) {
+		return call{from: operand{pid, unix.AT_FDCWD, a[0]}, to: operand{pid, unix.AT_FDCWD, a[1]}, link: n.nr == legacyLink}
 	}
-	c := call{from: operand{pid, int32(a[0]), a[1]}, to: operand{pid, int32(a[2]), a[3]}}
+	c := call{from: operand{pid, int32(a[0]), a[1]}, to: operand{pid, int32(a[2]), a[3]}, link: n.nr == unix.SYS_LINKAT}
 	if n.nr == unix.SYS_RENAMEAT2 {
 		c.flags = uint(uint32(a[4]))
 	}
@@ -138,6 +78,22 @@ func (c call) movesFolder() bool {
 	start, name := c.from.read()
 	var st unix.Stat_t
 	return name != "" && unix.Lstat(start+"/"+name, &st) == nil && st.Mode&unix.S_IFMT == unix.S_IFDIR
+}
+
+// clonesHostObject spots git linking an object of the host's into a clone.
+// Linking would copy the file up under a new inode number, which git takes for
+// an attack. Refused, git copies it instead.
+func (c call) clonesHostObject() bool {
+	start, name := c.from.read()
+	if !strings.Contains(name, "objects/") || strings.HasPrefix(path.Base(name), "tmp_") {
+		return false
+	}
+	var st unix.Stat_t
+	var fs unix.Statfs_t
+	file := start + "/" + name
+	program, _ := os.ReadFile("/proc/" + strconv.Itoa(c.from.pid) + "/comm") // It may have ended.
+	return string(program) == "git\n" && unix.Lstat(file, &st) == nil && st.Ctim.Nano() < started.UnixNano() &&
+		unix.Statfs(file, &fs) == nil && fs.Type == unix.OVERLAYFS_SUPER_MAGIC
 }
 
 // open finds the operand's folder if it is on an overlay. Links in /proc would
