@@ -30,7 +30,8 @@ type Applied struct {
 	// Changes lists what was written, without git's bookkeeping.
 	Changes []Change
 	// Held lists the changed paths that were not applied: those that the host
-	// would run or obey, and those outside the workspace.
+	// would run or obey, those of a git folder that was deleted or replaced, and
+	// those outside the workspace.
 	Held []string
 	// Repository says that git's bookkeeping was written: refs, HEAD, the index
 	// or objects, as after a commit or a checkout.

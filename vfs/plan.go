@@ -85,6 +85,8 @@ func (p *plan) spareUntouched() error {
 func (p *plan) spare(it *item) {
 	switch {
 	case it.needless || it.Held:
+	case it.Kept:
+		it.needless = true
 	case it.Old.IsDir() && it.New.IsDir():
 		// The upper folder may merely have kept the mode from before the host's chmod.
 		it.needless = p.folderTouched(it.Path, it.Old)

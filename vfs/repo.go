@@ -194,5 +194,6 @@ func (w *Workspace) judge(v *view, diffs []overlay.Diff) []git.Verdict {
 	defer sandbox.Close()
 	return git.Guard{
 		Root: v.path, Home: w.opts.Home, Host: host, Sandbox: sandbox, Around: w.repo, Protected: w.protected(),
+		Remade: v.remade,
 	}.Judge(diffs)
 }

@@ -78,6 +78,24 @@ func (v *view) hides(path string) bool {
 	return v.hidden[path]
 }
 
+// remade reports whether the sandbox has made the folder at path anew, or one
+// above it, so that nothing of the host's shows through.
+func (v *view) remade(path string) bool {
+	c := v.upper.Cursor()
+	defer c.Close()
+	for path != "" {
+		dir, name := tree.Split(path)
+		if d, err := c.Dir(path); err == nil && overlay.IsOpaque(d) {
+			// The host's folder may be Apply's copy of this very one.
+			if info, err := d.Info(); err != nil || v.carried[dir][name] != info.Stamp() {
+				return true
+			}
+		}
+		path = dir
+	}
+	return false
+}
+
 // writes is the folder that the sandbox's writes land in.
 func (v *view) writes() *tree.Dir {
 	if v.upper == nil {

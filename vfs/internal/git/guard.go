@@ -14,8 +14,11 @@ import (
 // A Verdict is what a Guard makes of a difference.
 type Verdict struct {
 	Part Part
-	// Held says that the host would run or obey the result.
+	// Held says that the host would run or obey the result, or lose a repository.
 	Held bool
+	// Kept marks a deletion from an object store that stays. The host may have
+	// come to need what the sandbox took for garbage, so that is left to its gc.
+	Kept bool
 	// Data is set if the verdict rests on the file's content. These bytes must
 	// be the ones applied, since the sandbox may have changed the file again.
 	Data []byte
@@ -32,6 +35,9 @@ type Guard struct {
 	Around Repo
 	// Protected lists further host paths to hold, with all below them.
 	Protected []string
+	// Remade reports whether the sandbox has put a new folder in the place of
+	// the host's.
+	Remade func(path string) bool
 
 	folders map[string]*folder
 	pins    map[string]bool // folded
@@ -76,6 +82,10 @@ type folder struct {
 	// armed says that the sandbox makes a git folder of one in which the host
 	// already has files that git would obey.
 	armed bool
+	// store says that the host has a git folder with objects of its own here.
+	store bool
+	// replaced says that the sandbox has swapped that for another, or gutted it.
+	replaced bool
 }
 
 // Judge gives a verdict on each difference.
@@ -100,6 +110,7 @@ func (g Guard) Judge(diffs []overlay.Diff) []Verdict {
 	for _, f := range found {
 		g.inspect(f)
 	}
+	g.findReplaced(diffs)
 	for _, f := range found { // Parents come first.
 		f.pinned = g.pins[f.folded] || f.parent != nil && f.parent.pinned
 	}
@@ -146,6 +157,7 @@ func (g *Guard) inspect(f *folder) {
 		}
 	}
 	f.known = f.known || onHost.complete()
+	f.store = onHost.complete() && onHost&markObjects != 0
 	f.gitDir = f.known || (onHost | f.added).complete()
 	f.armed = f.gitDir && !f.known &&
 		slices.ContainsFunc([]string{"config", "config.worktree", "commondir", "hooks", "info", "objects", "modules"}, has)
@@ -202,8 +214,11 @@ func (g *Guard) judge(d overlay.Diff) Verdict {
 		if f.known && v.Part == Content {
 			v.Part = part
 		}
+		v.Kept = v.Kept || f.known && inObjects(rel) && !d.New.Exists()
 		switch {
 		case mayRemove:
+		case f.replaced:
+			v.Held = true
 		case innermost && g.harmless(d, rel, &v):
 			harmless = true
 		case steers(rel), innermost && steersNested(rel), d.New.IsLink() && part != Content:
@@ -216,6 +231,7 @@ func (g *Guard) judge(d overlay.Diff) Verdict {
 	// What git init writes is exempt from git's pins, unless a hook links to it.
 	exempt := harmless && (!g.pins[folded] || !strings.HasSuffix(folded, ".sample"))
 	v.Held = v.Held || (parent.pinned || g.pins[folded]) && (!exempt || g.protected(d.Path))
+	v.Kept = v.Kept && !v.Held && !mayRemove
 	return v
 }
 

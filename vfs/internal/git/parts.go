@@ -1,6 +1,10 @@
 package git
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/cordon-run/cordon/vfs/internal/tree"
+)
 
 // A Part says what a path is to git.
 type Part uint8
@@ -51,6 +55,8 @@ func partOf(rel string) Part {
 	}
 	return Bookkeeping
 }
+
+func inObjects(rel string) bool { return tree.Within("objects", rel) }
 
 // steers reports whether git runs the file or takes orders from it.
 func steers(rel string) bool {

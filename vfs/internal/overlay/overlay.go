@@ -85,3 +85,9 @@ func forgive(err error) error {
 	}
 	return err
 }
+
+// IsOpaque reports whether an upper folder hides all of the base's.
+func IsOpaque(d *tree.Dir) bool {
+	mark, _ := d.Attr("", attrOpaque)
+	return mark == "y"
+}

@@ -156,8 +156,7 @@ func (s *Scan) descend(d Diff, upper, base *tree.Dir, depth int, opaque, carried
 		s.diffs = append(s.diffs, d)
 	}
 	if !opaque && baseSub != nil {
-		mark, _ := upperSub.Attr("", attrOpaque)
-		opaque = mark == "y"
+		opaque = IsOpaque(upperSub)
 	}
 	err = s.folder(upperSub, baseSub, d.Path, depth+1, opaque)
 	if carried && !d.Old.IsDir() && len(s.diffs) == before+1 {
