@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/cordon-run/cordon/vfs/internal/clock"
-	"github.com/cordon-run/cordon/vfs/internal/git"
 	"github.com/cordon-run/cordon/vfs/internal/journal"
 	"github.com/cordon-run/cordon/vfs/internal/overlay"
 	"github.com/cordon-run/cordon/vfs/internal/tree"
@@ -75,6 +74,9 @@ func (w *Workspace) Apply(opts ApplyOptions) (Applied, error) {
 			return Applied{}, fmt.Errorf("apply: %w", err)
 		}
 		plans, conflicts, held = append(plans, p), append(conflicts, found...), append(held, p.held...)
+	}
+	if err := w.checkWorkTree(plans); err != nil {
+		return Applied{}, fmt.Errorf("apply: %w", err)
 	}
 	if len(conflicts) > 0 {
 		slices.Sort(conflicts)
@@ -167,10 +169,10 @@ func (w *Workspace) remember(plans []*plan, tasks []task, results []error) (Appl
 				stamp.Ctime = 0
 				put(&v.unlinked, it.Old.Ino, stamp)
 			}
-			if kind, ok := kindOf(it.Diff); ok && (it.Part == git.Content || it.named) {
-				done.Changes = append(done.Changes, Change{w.display(v, it.Path), kind})
-			} else if ok {
+			if it.bookkeeping() {
 				done.Repository = true
+			} else if kind, ok := kindOf(it.Diff); ok {
+				done.Changes = append(done.Changes, Change{w.display(v, it.Path), kind})
 			}
 			if v.hostPath(it.Path) == w.repo.Dir+"/index" {
 				w.index.Close()

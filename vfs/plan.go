@@ -21,6 +21,12 @@ type item struct {
 	cleared bool
 }
 
+// bookkeeping reports whether the item is a file that git keeps for itself.
+func (it item) bookkeeping() bool {
+	_, file := kindOf(it.Diff)
+	return file && it.Part != git.Content && !it.named
+}
+
 // A plan is what Apply is to do to one view's host folder.
 type plan struct {
 	w           *Workspace
@@ -28,6 +34,7 @@ type plan struct {
 	host, upper *tree.Cursor
 	items       []item         // in the order of the scan
 	agreed      []overlay.Diff // files that the host has already
+	outside     []overlay.Diff // in the work tree around the workspace
 	held        []string       // as shown to the user
 }
 
@@ -43,6 +50,11 @@ func (p *plan) build(named []string) error {
 	scan.Agreed = func(d overlay.Diff) { p.agreed = append(p.agreed, d) }
 	diffs, err := scan.Run()
 	if err != nil {
+		return err
+	}
+	if p.v.role == aroundRole {
+		p.outside = diffs
+	} else if err := p.checkRenames(diffs); err != nil {
 		return err
 	}
 	for i, verdict := range p.w.judge(p.v, diffs) {
