@@ -192,8 +192,12 @@ func (w *Workspace) judge(v *view, diffs []overlay.Diff) []git.Verdict {
 	host, sandbox := v.host.Cursor(), v.writes().Cursor()
 	defer host.Close()
 	defer sandbox.Close()
+	var alias string
+	if v.role == workspaceRole {
+		alias = Root
+	}
 	return git.Guard{
 		Root: v.path, Home: w.opts.Home, Host: host, Sandbox: sandbox, Around: w.repo, Protected: w.protected(),
-		Remade: v.remade,
+		Alias: alias, Remade: v.remade,
 	}.Judge(diffs)
 }

@@ -28,7 +28,9 @@ type Verdict struct {
 type Guard struct {
 	// Root is the host folder's path; "" if there is none.
 	Root string
-	Home string
+	// Alias is another path at which the sandbox sees Root, if there is one.
+	Alias string
+	Home  string
 	// Host reads the host folder, and Sandbox what the sandbox wrote.
 	Host, Sandbox *tree.Cursor
 	// Around is the repository that Root is part of, if any.
@@ -111,12 +113,17 @@ func (g Guard) Judge(diffs []overlay.Diff) []Verdict {
 		g.inspect(f)
 	}
 	g.findReplaced(diffs)
+	links := g.findLinks(diffs)
 	for _, f := range found { // Parents come first.
 		f.pinned = g.pins[f.folded] || f.parent != nil && f.parent.pinned
 	}
+	released := g.release(links)
 	verdicts := make([]Verdict, len(diffs))
 	for i, d := range diffs {
 		verdicts[i] = g.judge(d)
+		if data, ok := released[d.Path]; ok {
+			verdicts[i].Held, verdicts[i].Data = false, data
+		}
 	}
 	return verdicts
 }
