@@ -141,3 +141,18 @@ func TestRecoverKeepsRecordsThatItCannotRead(t *testing.T) {
 	wantError(t, errors.New(strings.Join(said, " ")), "another version", "damaged")
 	wantList(t, "kept", strings.Fields(shell(t, dir, "ls pending")), "a", "b")
 }
+
+func TestRecoverTakesBackALentMode(t *testing.T) {
+	if rerunUnprivileged(t) {
+		return
+	}
+	for _, c := range []struct {
+		event        int
+		script, says string
+	}{{unix.IN_CREATE, "true", "undone"}, {unix.IN_MOVED_TO, crashChange, "finished"}} {
+		f := prepare(t, crashSetup+"; chmod 555 z")
+		wantError(t, startApplier(t, f, "z", c.event, unix.SIGKILL).Wait(), "killed")
+		wantList(t, "lent mode", []string{f.host("stat -c %a z")}, "755")
+		wantRecovery(t, f, c.script+"; chmod 555 z", c.says)
+	}
+}

@@ -14,12 +14,14 @@ import (
 //
 //	cordon-apply 1
 //	root INODE "PATH"
+//	shut ROOT "PATH" INODE MODE
 //	OP ROOT "PATH" "TEMP" MODE OLD-MODE OLD-INODE OLD-SIZE OLD-MTIME OLD-CTIME
 //	commit
 const (
 	headerPrefix = "cordon-apply "
 	header       = headerPrefix + "1\n"
 	rootFormat   = "root %d %q\n"
+	shutFormat   = "shut %d %q %d %o\n"
 	stepFormat   = "%s %d %q %q %o %o %d %d %d %d\n"
 	commitLine   = "commit\n"
 
@@ -40,6 +42,7 @@ type Root struct {
 
 type record struct {
 	roots     []Root
+	shut      []shutFolder
 	steps     []Step
 	committed bool
 }
@@ -49,6 +52,9 @@ func (r *record) write(to io.Writer) error {
 	fmt.Fprint(w, header)
 	for _, root := range r.roots {
 		fmt.Fprintf(w, rootFormat, root.ino, root.Path)
+	}
+	for _, f := range r.shut {
+		fmt.Fprintf(w, shutFormat, f.root, f.path, f.ino, f.mode)
 	}
 	for _, s := range r.steps {
 		fmt.Fprintf(w, stepFormat, s.Op, s.Root, s.Path, s.Temp, s.Mode, s.Old.Mode, s.Old.Ino, s.Old.Size, s.Old.Mtime, s.Old.Ctime)
@@ -68,11 +74,14 @@ func parse(text string) (*record, error) {
 	}
 	for line := range strings.Lines(text) {
 		var root Root
+		var f shutFolder
 		var s Step
 		if line == commitLine {
 			r.committed = true
 		} else if _, err := fmt.Sscanf(line, rootFormat, &root.ino, &root.Path); err == nil {
 			r.roots = append(r.roots, root)
+		} else if _, err := fmt.Sscanf(line, shutFormat, &f.root, &f.path, &f.ino, &f.mode); err == nil && f.root >= 0 && f.root < len(r.roots) {
+			r.shut = append(r.shut, f)
 		} else if _, err := fmt.Sscanf(line, stepFormat, &s.Op, &s.Root, &s.Path, &s.Temp, &s.Mode,
 			&s.Old.Mode, &s.Old.Ino, &s.Old.Size, &s.Old.Mtime, &s.Old.Ctime); err == nil && s.valid(len(r.roots)) {
 			r.steps = append(r.steps, s)

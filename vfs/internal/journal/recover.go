@@ -93,13 +93,14 @@ func (r *record) resume() ([]string, error) {
 		said = append(said, fmt.Sprintf("An interrupted apply to %q was given up, because the folder has been moved or replaced. "+
 			"It may hold files named %s*, which can be deleted.", root.Path, tempPrefix))
 	}
+	errRepay := r.repay() // First, since the steps expect the true modes.
 	switch {
 	case r.committed:
 		said = r.finish()
 	case len(said) == 0:
 		said = []string{fmt.Sprintf("An interrupted apply to %q was undone; none of its changes were made.", r.roots[0].Path)}
 	}
-	return said, cmp.Or(r.each(Step.unstage)...)
+	return said, errors.Join(errRepay, cmp.Or(r.each(Step.unstage)...))
 }
 
 func (r *record) finish() []string {

@@ -65,6 +65,7 @@ func Run(dir string, roots []Root, steps []Step, stage func() error) ([]error, e
 }
 
 func (r *record) run(dir string, f *os.File, stage func() error) ([]error, error) {
+	r.findShut()
 	if err := r.write(f); err != nil {
 		return nil, err
 	}
