@@ -178,7 +178,8 @@ func (s *Session) Info() sandbox.Info {
 // Patch writes the workspace's changes as a patch for git apply.
 func (s *Session) Patch(w io.Writer) error { return s.workspace.Patch(w) }
 
-// StorePatch keeps what Patch would write as an artifact, and returns its ID.
+// StorePatch keeps what Patch would write as an artifact, and returns its ID,
+// or none if the patch is empty.
 func (s *Session) StorePatch() (string, error) {
 	w, err := s.sup.store.Create()
 	if err != nil {
@@ -190,6 +191,9 @@ func (s *Session) StorePatch() (string, error) {
 	}
 	s.sup.stored.Store(true)
 	blob, err := w.Commit()
+	if blob.Size == 0 {
+		return "", err
+	}
 	return blob.ID, err
 }
 

@@ -142,7 +142,7 @@ func TestDiffAndApply(t *testing.T) {
 	u.ok("cordon run --apply " + edit + "; diff -r --no-dereference -x .git . ../copy; [ -x f -a -O bin -a ! -e d ]")
 
 	const hook = ` -c 'git add -A; git commit -qm inside; echo true > .git/hooks/pre-push'`
-	u.fails("cordon run --apply"+hook, 0, `obey them by itself: ".git/hooks/pre-push"`)
+	u.fails("cordon run --apply"+hook, 0, `git history: ".git/hooks/pre-push"`)
 	u.prints(`git log -1 --format='%s %an %ae'; git status --porcelain; [ ! -e .git/hooks/pre-push ]`, "inside Test User user@example.test\n")
 	u.ok("cordon run --apply --apply-include .git/hooks/pre-push" + hook + "; [ -e .git/hooks/pre-push ]")
 

@@ -129,7 +129,7 @@ func (s session) apply() (notes []string, err error) {
 		}
 	}
 	if len(obeyed) > 0 {
-		notes = append(notes, "Held back, as the host would run or obey them by itself: "+quoteList(obeyed)+
+		notes = append(notes, "Held back, as the host would run or obey them by itself, or lose git history: "+quoteList(obeyed)+
 			". Name one with --apply-include PATH to apply it too.")
 	}
 	if len(outside) > 0 {
@@ -149,6 +149,9 @@ func (s session) rescue() string {
 	id, err := s.StorePatch()
 	if err != nil {
 		return "The changes could not be kept either: " + err.Error()
+	}
+	if id == "" {
+		return "No file of the workspace outside .git had changed."
 	}
 	return "The changes are kept as a patch: cordon artifact cat " + id
 }
