@@ -46,7 +46,7 @@ func TestDiskFiller(t *testing.T) {
 			t.Fatal(fill)
 		}
 	}
-	r := u.calls("--disk 20MiB", bash("for ((i = 0; ; i++)); do head -c 1M /dev/zero > f$i; done"),
+	r := u.calls("--disk 20MiB", bash("for ((i = 0; ; i++)); do head -c 512K /dev/zero > f$i; done"),
 		bash("echo more > more"), bash("du -sm . | cut -f1; rm f*"), bash("head -c 1M /dev/zero > again"))
 	u.expect(r[0], supervisor.Failed, "disk limit of 20MiB")
 	u.expect(r[1], supervisor.Failed, "still over its disk limit")

@@ -50,6 +50,7 @@ type Guard struct {
 	events              Events
 	firstFull, lastFull time.Time
 	over                bool
+	used                int64
 	ceiling             int64 // while over, the use at which to stop everything again
 	calls               int
 	watching            bool
@@ -78,8 +79,12 @@ func (g *Guard) End(before Events, leftProcesses bool) Events {
 	defer g.mu.Unlock()
 	g.calls--
 	g.checkProcesses()
-	if since := g.events.Since(before); leftProcesses && since.PidsRefusals > 0 && since.PidsStops == 0 {
+	since := g.events.Since(before)
+	if leftProcesses && since.PidsRefusals > 0 && since.PidsStops == 0 {
 		g.stopForks()
+	}
+	if since.DiskStops > 0 {
+		g.ceiling = g.used + slack // What was written while dying must not use up the slack.
 	}
 	return g.events
 }
@@ -137,5 +142,5 @@ func (g *Guard) checkDisk() {
 		g.events.DiskStops++
 		g.box.SignalAll(syscall.SIGKILL)
 	}
-	g.over = over
+	g.over, g.used = over, used
 }
