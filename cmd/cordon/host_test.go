@@ -165,9 +165,9 @@ func TestAFileOfAnotherOwner(t *testing.T) {
 func TestGitLayouts(t *testing.T) {
 	u := newUser(t)
 	u.ok(`git init -q; mkdir sub; touch top sub/f; git add .; git commit -qm first; echo DUMMY > .env
-		git worktree add -q ../linked; git clone -q --shared . ../shared; git clone -q --separate-git-dir ../apart.git . ../apart
+		git worktree add -q ../linked; git clone -q --shared . ../borrower; git clone -q --separate-git-dir ../apart.git . ../apart
 		git init -q ../super; cd ../super; git -c protocol.file.allow=always submodule -q add ../project module; git commit -qm super`)
-	for _, dir := range []string{"../linked", "../shared", "../apart", "../super/module", "sub"} {
+	for _, dir := range []string{"../linked", "../borrower", "../apart", "../super/module", "sub"} {
 		u.prints("cd "+dir+`; cordon run --apply -c 'git status --porcelain; echo x > new; git add new; git commit -qm inside'
 			git log -1 --format=%s; git status --porcelain -uno; git fsck --no-dangling`, "inside\n")
 	}
