@@ -47,7 +47,7 @@ func (s *Session) Run(ctx context.Context, c Command) Result {
 	if strings.Contains(t.subject, "\x00") {
 		t.invalid = errors.New("a command cannot contain a NUL byte")
 	}
-	t.do = func(ctx context.Context, r *run) { r.command(ctx, c, 0, len(c.Args) == 0) }
+	t.do = func(ctx context.Context, r *run) { r.command(ctx, c, 0) }
 	return s.pipeline(ctx, t)
 }
 
@@ -62,11 +62,11 @@ func (r *run) bash(ctx context.Context, in tool.Bash) {
 		r.startJob(in)
 		return
 	}
-	r.command(ctx, Command{Script: in.Command}, in.Timeout, true)
+	r.command(ctx, Command{Script: in.Command}, in.Timeout)
 }
 
 func (r *run) runCode(ctx context.Context, in tool.RunCode) {
-	r.command(ctx, Command{Args: []string{"sh", "-c", in.Script()}, Stdin: strings.NewReader(in.Code)}, in.Timeout, false)
+	r.command(ctx, Command{Args: []string{"sh", "-c", in.Script()}, Stdin: strings.NewReader(in.Code)}, in.Timeout)
 }
 
 var errTimeout = errors.New("timed out")
@@ -79,8 +79,8 @@ func (r *run) withTimeout(ctx context.Context, asked time.Duration) (context.Con
 	return context.WithTimeoutCause(ctx, r.limits.Timeout, errTimeout)
 }
 
-// command runs c. With keepDir, the next call starts where this one ends.
-func (r *run) command(ctx context.Context, c Command, timeout time.Duration, keepDir bool) {
+// command runs c. After a Script, the next call starts where this one ends.
+func (r *run) command(ctx context.Context, c Command, timeout time.Duration) {
 	ctx, cancel := r.withTimeout(ctx, timeout)
 	defer cancel()
 	ctx, gate := r.session.floodGate(ctx)
@@ -111,7 +111,7 @@ func (r *run) command(ctx context.Context, c Command, timeout time.Duration, kee
 	if exit.Left > 0 && !stoppedAll {
 		r.leftBehind(exit, c.Last)
 	}
-	if keepDir && exit.Dir != "" {
+	if len(c.Args) == 0 && exit.Dir != "" {
 		r.session.mu.Lock()
 		r.session.cwd = exit.Dir
 		r.session.mu.Unlock()

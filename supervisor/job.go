@@ -63,7 +63,7 @@ func (r *run) runJob(ctx context.Context, j *job, in tool.Bash) {
 	if in.Timeout > 0 {
 		r.limits.Timeout, r.ownTimeout = in.Timeout, true
 		var cancel context.CancelFunc
-		ctx, cancel = r.withTimeout(ctx, 0)
+		ctx, cancel = context.WithTimeoutCause(ctx, in.Timeout, errTimeout)
 		defer cancel()
 	}
 	ctx, gate := r.session.floodGate(ctx)

@@ -86,9 +86,12 @@ func (p *planner) handOver(l vfs.Layer, layer *wire.Layer, source *unix.Stat_t) 
 // ownable reports whether a host folder's files can be made the workload's.
 // Root needs an id-mapped mount for that, which overlayfs and NFS refuse.
 func (p *planner) ownable(dir string) bool {
+	if !p.id.root {
+		return true
+	}
 	ok, known := p.mappable[dir]
-	if !p.id.root || known {
-		return ok || !p.id.root
+	if known {
+		return ok
 	}
 	trial := planner{id: p.id}
 	defer trial.close()
