@@ -1,0 +1,194 @@
+// Package vm builds and keeps what a microVM boots: guest kernels, root file
+// systems, and things made from them, such as snapshots.
+//
+// An image is a name for a recipe. A recipe gives two parts, a kernel and a
+// root, each kept under the hash of what it is made from, so that images share
+// them. Any number of processes may use one store at once.
+package vm
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/cordon-run/cordon/images/vm/internal/cache"
+	"github.com/cordon-run/cordon/images/vm/internal/debian"
+)
+
+// Base is the image that is built on first use.
+const Base = "base"
+
+// storeFormat is the version of the store's layout.
+const storeFormat = 1
+
+var (
+	// ErrUnknown means that no image has the name.
+	ErrUnknown = errors.New("no such image")
+	// ErrUnavailable means that the host lacks something that building needs.
+	ErrUnavailable = debian.ErrUnavailable
+)
+
+// A Store is a folder of images.
+type Store struct {
+	dir                                string
+	kernels, roots, initramfs, derived cache.Cache
+}
+
+// Open returns the store in dir, which is made when it is first written to.
+func Open(dir string) *Store {
+	if abs, err := filepath.Abs(dir); err == nil {
+		dir = abs
+	}
+	s := &Store{dir: dir}
+	s.kernels = cache.Cache{Dir: s.path("kernels")}
+	s.roots = cache.Cache{Dir: s.path("roots")}
+	s.initramfs = cache.Cache{Dir: s.path("initramfs")}
+	s.derived = cache.Cache{Dir: s.path("derived"), ByInode: true}
+	return s
+}
+
+func (s *Store) path(names ...string) string { return filepath.Join(s.dir, filepath.Join(names...)) }
+
+// exists reports whether the store has been made, and refuses one of another format.
+func (s *Store) exists() (bool, error) {
+	data, err := os.ReadFile(s.path("format"))
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	} else if err != nil {
+		return false, fmt.Errorf("open the image store: %w", err)
+	}
+	switch format, _ := strconv.Atoi(strings.TrimSpace(string(data))); {
+	case format == storeFormat:
+		return true, nil
+	case format > storeFormat:
+		return false, fmt.Errorf("the image store %s has format %d, and this Cordon knows only %d; upgrade Cordon, or set CORDON_IMAGES to another folder",
+			s.dir, format, storeFormat)
+	}
+	return false, fmt.Errorf("%s names no format of an image store; set CORDON_IMAGES to another folder", s.path("format"))
+}
+
+// create makes the store if there is none.
+func (s *Store) create(ctx context.Context) error {
+	if ok, err := s.exists(); ok || err != nil {
+		return err
+	}
+	if err := os.MkdirAll(s.dir, 0o700); err != nil {
+		return fmt.Errorf("make the image store: %w", err)
+	}
+	unlock, err := s.lock(ctx)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	if ok, err := s.exists(); ok || err != nil {
+		return err
+	}
+	// Pruning would take another's files for leftovers.
+	for _, c := range []cache.Cache{s.kernels, s.roots, s.initramfs, s.derived, {Dir: s.path("agents")}} {
+		if _, err := os.Lstat(c.Dir); err == nil {
+			return fmt.Errorf("%s is there already, though %s is not an image store; set CORDON_IMAGES to an empty folder", c.Dir, s.dir)
+		}
+	}
+	return s.replace(s.path("format"), fmt.Appendln(nil, storeFormat))
+}
+
+// lock keeps the names from changing.
+func (s *Store) lock(ctx context.Context) (unlock func(), err error) {
+	return cache.Lock(ctx, s.path("lock"), nil)
+}
+
+// replace writes a file whole or not at all. The caller holds the store's lock.
+func (s *Store) replace(path string, data []byte) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	f, err := os.OpenFile(path+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = f.Write(data)
+	if err := errors.Join(err, f.Sync(), f.Close()); err != nil {
+		return err
+	}
+	return os.Rename(f.Name(), path)
+}
+
+// A record is what the store keeps under a name.
+type record struct {
+	Recipe
+	// KernelSum is the hash of the recipe's own kernel and modules, if it has them.
+	KernelSum string `json:"kernel_sum,omitempty"`
+}
+
+func (s *Store) recordPath(name string) string { return s.path("names", name+".json") }
+
+func (s *Store) save(ctx context.Context, r record) error {
+	data, err := json.MarshalIndent(r, "", "  ")
+	if err != nil {
+		return err
+	}
+	unlock, err := s.lock(ctx)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	return s.replace(s.recordPath(r.Name), append(data, '\n'))
+}
+
+// load returns a name's record. Base has one even if none is saved.
+func (s *Store) load(name string) (r record, saved bool, err error) {
+	if checkName(name) != nil {
+		return r, false, s.unknown(name)
+	}
+	data, err := os.ReadFile(s.recordPath(name))
+	switch {
+	case errors.Is(err, fs.ErrNotExist) && name == Base:
+		return record{Recipe: Recipe{Name: Base}.normalised()}, false, nil
+	case errors.Is(err, fs.ErrNotExist):
+		return r, false, s.unknown(name)
+	case err != nil:
+		return r, false, err
+	}
+	err = json.Unmarshal(data, &r)
+	if r.Name = name; err == nil {
+		err = r.check()
+	}
+	if err != nil {
+		return r, true, fmt.Errorf("%s is damaged (%w); run \"cordon image rm %s\" and build it again", s.recordPath(name), err, name)
+	}
+	return r, true, nil
+}
+
+// names lists the saved names, in order.
+func (s *Store) names() []string {
+	files, _ := os.ReadDir(s.path("names")) // A new store has none.
+	var names []string
+	for _, file := range files {
+		if name, ok := strings.CutSuffix(file.Name(), ".json"); ok && checkName(name) == nil {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+func (s *Store) unknown(name string) error {
+	known := slices.Compact(slices.Sorted(slices.Values(append(s.names(), Base))))
+	return fmt.Errorf("%w: %q (images: %s); build it from a recipe with \"cordon image build FILE\"", ErrUnknown, name, strings.Join(known, ", "))
+}
+
+// Recipe returns the recipe that an image is built from.
+func (s *Store) Recipe(name string) (Recipe, error) {
+	if _, err := s.exists(); err != nil {
+		return Recipe{}, err
+	}
+	r, _, err := s.load(name)
+	return r.Recipe, err
+}
