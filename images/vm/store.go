@@ -28,6 +28,8 @@ const Base = "base"
 // storeFormat is the version of the store's layout.
 const storeFormat = 1
 
+const lockFile = "store.lock"
+
 var (
 	// ErrUnknown means that no image has the name.
 	ErrUnknown = errors.New("no such image")
@@ -90,18 +92,25 @@ func (s *Store) create(ctx context.Context) error {
 	if ok, err := s.exists(); ok || err != nil {
 		return err
 	}
-	// Pruning would take another's files for leftovers.
-	for _, c := range []cache.Cache{s.kernels, s.roots, s.initramfs, s.derived, {Dir: s.path("agents")}} {
-		if _, err := os.Lstat(c.Dir); err == nil {
-			return fmt.Errorf("%s is there already, though %s is not an image store; set CORDON_IMAGES to an empty folder", c.Dir, s.dir)
+	files, err := os.ReadDir(s.dir)
+	if err != nil {
+		return err
+	}
+	for _, file := range files {
+		// Pruning could take another's files for leftovers.
+		if !slices.Contains([]string{lockFile, "format.new", "lost+found"}, file.Name()) {
+			return fmt.Errorf("%s is not an image store, and has other files, such as %s; set CORDON_IMAGES to an empty folder", s.dir, file.Name())
 		}
+	}
+	if err := os.Chmod(s.dir, 0o700); err != nil {
+		return err
 	}
 	return s.replace(s.path("format"), fmt.Appendln(nil, storeFormat))
 }
 
 // lock keeps the names from changing.
 func (s *Store) lock(ctx context.Context) (unlock func(), err error) {
-	return cache.Lock(ctx, s.path("lock"), nil)
+	return cache.Lock(ctx, s.path(lockFile), nil)
 }
 
 // replace writes a file whole or not at all. The caller holds the store's lock.

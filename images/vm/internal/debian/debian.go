@@ -54,11 +54,16 @@ func (b Builder) Bootstrap(ctx context.Context, packages []string, tar io.Writer
 	if err := os.WriteFile(options, []byte(settings), 0o600); err != nil {
 		return err
 	}
+	const eachDevice = "for d in null zero full random urandom; do "
 	args := []string{
 		"--mode=unshare", "--variant=essential", "--format=tar", "--architectures=amd64", "--verbose",
-		"--skip=output/dev", "--aptopt=" + options, "--include=" + strings.Join(packages, ","),
+		"--aptopt=" + options, "--include=" + strings.Join(packages, ","),
 		// Some packages write the host's name into their settings.
 		"--setup-hook=hostname cordon",
+		// mmdebstrap's own /dev needs a second id, and shows the host's /dev/shm.
+		"--skip=output/dev,chroot/mount/dev,chroot/mount/sys",
+		`--setup-hook=mkdir -p "$1/dev/shm"; ` + eachDevice + `touch "$1/dev/$d" && mount --bind "/dev/$d" "$1/dev/$d" || exit; done`,
+		`--customize-hook=` + eachDevice + `umount --no-mtab --lazy "$1/dev/$d" || exit; done`,
 		"--", b.Suite, "-",
 	}
 	return b.run(ctx, tar, "mmdebstrap", append(args, b.sources()...)...)

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"path"
 	"slices"
 	"strings"
@@ -40,7 +41,7 @@ var dropped = []string{
 }
 
 // Write makes a read-only ext4 image of the tree in the tar stream r.
-func Write(image io.ReadWriteSeeker, r io.Reader) error {
+func Write(image *os.File, r io.Reader) error {
 	filtered, w := io.Pipe()
 	done := make(chan struct{})
 	go func() {
@@ -50,6 +51,9 @@ func Write(image io.ReadWriteSeeker, r io.Reader) error {
 	err := tar2ext4.ConvertTarToExt4(filtered, image)
 	filtered.Close()
 	<-done
+	if err == nil {
+		err = padInodeBitmaps(image)
+	}
 	if err != nil {
 		return fmt.Errorf("write the ext4 image: %w", err)
 	}
