@@ -23,8 +23,7 @@ type Folder struct {
 
 // Swept is the outcome of a sweep.
 type Swept struct {
-	Removed int
-	Bytes   int64
+	Bytes int64
 	// Busy counts the folders that stay because they are in use.
 	Busy int
 }
@@ -105,7 +104,6 @@ func (c Cache) sweepOne(total *Swept, f Folder, unwanted func(Folder) bool) erro
 	if err := c.remove(f); err != nil {
 		return err
 	}
-	total.Removed++
 	total.Bytes += size
 	return nil
 }
