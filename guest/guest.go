@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/signal"
 	"runtime"
+	"slices"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -16,13 +17,14 @@ import (
 	"github.com/cordon-run/cordon/guest/internal/agent"
 	"github.com/cordon-run/cordon/guest/internal/boot"
 	"github.com/cordon-run/cordon/guest/internal/filetool"
+	"github.com/cordon-run/cordon/guest/internal/machine"
 	"github.com/cordon-run/cordon/guest/wire"
 )
 
 // The descriptors that a back end starts the agent with.
 const (
 	streamFD = 3 // the byte stream
-	rightsFD = 4 // a Unix socket for the descriptors that Boot refers to
+	rightsFD = 4 // a Unix socket for the descriptors that messages refer to
 )
 
 // Calls get threads of their own that end with them. The main thread cannot
@@ -37,6 +39,11 @@ func Main() {
 		// Handled, it would interrupt an open that copies a file up, and Go would retry for ever.
 		signal.Ignore(unix.SIGXFSZ)
 		err = filetool.Serve(os.Stdin, os.Stdout)
+	case len(os.Args) >= 2 && os.Args[1] == wire.ServeArg:
+		err = serveFiles(os.Args[2:])
+	// The kernel puts the arguments that it does not know first.
+	case slices.Contains(os.Args[1:], wire.MachineArg) && os.Getpid() == 1:
+		machine.Run(os.Args[1:])
 	case len(os.Args) == 1 && os.Getpid() == 1:
 		err = runAgent()
 	default:
@@ -54,10 +61,11 @@ func Main() {
 func runAgent() error {
 	// It may have been started by descriptor, and so be called "5". Only ps cares.
 	_ = unix.Prctl(unix.PR_SET_NAME, uintptr(unsafe.Pointer(unsafe.StringData("cordon-guest\x00"))), 0, 0, 0)
-	if err := unix.SetNonblock(streamFD, true); err != nil {
+	stream, err := openStream()
+	if err != nil {
 		return fmt.Errorf("open the stream to the host: %w", err)
 	}
-	conn := wire.NewConn(os.NewFile(streamFD, "host"))
+	conn := wire.NewConn(os.NewFile(uintptr(stream), "host"))
 	if err := conn.Send(0, &wire.Hello{Version: wire.Version}); err != nil {
 		return err
 	}
@@ -78,5 +86,18 @@ func runAgent() error {
 	if err := conn.Send(0, &wire.Ready{}); err != nil {
 		return err
 	}
-	return agent.Serve(conn, spawner)
+	return agent.Serve(conn, rightsFD, spawner, plan.Workload.Report)
+}
+
+func openStream() (fd int, err error) {
+	fd = streamFD
+	if os.Getenv(machine.LateStream) != "" {
+		if err := wire.SendFDs(rightsFD, nil); err != nil {
+			return -1, err
+		}
+		if fd, err = wire.ReceiveFD(rightsFD); err != nil {
+			return -1, err
+		}
+	}
+	return fd, unix.SetNonblock(fd, true)
 }

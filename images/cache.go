@@ -46,6 +46,9 @@ var caches = []cache{
 
 // onHost returns where the user's own tools keep a cache.
 func (h *hostImage) onHost(c cache) string {
+	if h.bare {
+		return ""
+	}
 	if base := h.setting(c.base); base != "" {
 		return filepath.Join(base, c.sub)
 	}

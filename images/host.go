@@ -13,6 +13,9 @@ import (
 // HostName names the image that Host returns.
 const HostName = "host"
 
+// ownHome is HOME where it need not have the path of the user's.
+const ownHome = "/home/sandbox"
+
 // HostOptions say how the host image fits into its sandbox.
 type HostOptions struct {
 	// Dir is an existing folder for HOME, /tmp and what is written to caches.
@@ -40,6 +43,9 @@ type hostImage struct {
 	system         []string // folders shown whole
 	views          []view
 	goEnv          map[string]string
+	shell string
+	// bare leaves out the host's caches.
+	bare bool
 }
 
 // Host returns the host's own programs as an image: its system folders and the
@@ -47,7 +53,7 @@ type hostImage struct {
 // copy-on-write. Nothing else of the user's is in it. It is made from this
 // process's environment.
 func Host(o HostOptions) (*Image, error) {
-	h := &hostImage{HostOptions: o, Image: Image{Release: func() {}}}
+	h := &hostImage{HostOptions: o, Image: Image{Release: func() {}}, shell: hostShell()}
 	h.Hidden = slices.Concat(o.Hidden, systemSecrets)
 	h.findSystem()
 	h.findHome()
@@ -66,7 +72,7 @@ func Host(o HostOptions) (*Image, error) {
 // findHome gives the sandbox's HOME the path of the user's, so that toolchains
 // find themselves where they expect to.
 func (h *hostImage) findHome() {
-	h.home = "/home/sandbox"
+	h.home = ownHome
 	named := os.Getenv("HOME")
 	home := h.resolve(named)
 	if home == "" || isShared(home) || withinAny(home, h.system) || within(home, vfs.Root) {

@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
 	"syscall"
 	"time"
 
@@ -18,8 +19,19 @@ import (
 // A Tier is a kind of boundary.
 type Tier string
 
-// Namespace confines with Linux namespaces, seccomp and cgroups.
-const Namespace Tier = "namespace"
+const (
+	// Namespace confines with Linux namespaces, seccomp and cgroups.
+	Namespace Tier = "namespace"
+	// MicroVM does the same under a kernel of the sandbox's own.
+	MicroVM Tier = "microvm"
+)
+
+// Before reports whether a session can move from t to a stronger tier.
+func (t Tier) Before(stronger Tier) bool {
+	order := []Tier{Namespace, MicroVM}
+	at := slices.Index(order, t)
+	return at >= 0 && at < slices.Index(order, stronger)
+}
 
 var (
 	// ErrUnavailable marks a host that cannot run a tier. The message says why,
@@ -39,6 +51,15 @@ type Backend interface {
 	Sweep(dir string) error
 }
 
+// A Preparer is a Backend that has slow work to do before its first Start, such
+// as building an image.
+type Preparer interface {
+	// Check says at once what the tier would run on, or why it cannot run.
+	Check(context.Context) (string, error)
+	// Prepare does the slow work, and leaves the Spec's layers alone.
+	Prepare(context.Context, Spec) error
+}
+
 // A Spec says what a sandbox holds and may use.
 type Spec struct {
 	// Dir is an existing private folder for the sandbox's HOME and /tmp, among
@@ -46,6 +67,8 @@ type Spec struct {
 	Dir string
 	// Image names the root file system. Empty means the tier's default.
 	Image string
+	// Images is the folder that keeps built images, and is made when needed.
+	Images string
 	// Layers lie on top of the image.
 	Layers []vfs.Layer
 	// Hidden lists host paths that the image must not show.
@@ -55,6 +78,9 @@ type Spec struct {
 	// Env holds KEY=VALUE pairs that add to and replace the image's.
 	Env    []string
 	Limits Limits
+	// Wrote, if set, is called soon after files change in a sandbox whose Busy
+	// is only its guest's word.
+	Wrote func()
 }
 
 // Limits bound all of a sandbox's processes together. Zero is no limit.
@@ -62,6 +88,8 @@ type Limits struct {
 	Memory int64 // bytes
 	CPUs   float64
 	Pids   int // processes and threads
+	// FileSize bounds each file, whatever a Place says. The caller bounds their sum.
+	FileSize int64
 }
 
 // A Sandbox is safe for concurrent use.
@@ -78,6 +106,8 @@ type Sandbox interface {
 	Alive() bool
 	// Busy reports whether any process of the workload runs.
 	Busy() bool
+	// Processes counts the workload's processes, and describes the first few.
+	Processes(context.Context) (count int, names []string, err error)
 	// SignalAll signals every process of the workload, ahead of any later command.
 	SignalAll(syscall.Signal)
 	// Unlinked returns the disk space held by files that are deleted but open.
@@ -90,6 +120,10 @@ type Sandbox interface {
 
 // Info says how much of its Spec a sandbox could honour.
 type Info struct {
+	// Image is the name of the root file system.
+	Image string
+	// Boundary describes the virtual machine, if there is one.
+	Boundary string
 	// Identity says who the workload is, and what follows from that.
 	Identity string
 	// Enforced says, for "memory", "cpus" and "pids", what holds the limit.

@@ -1,5 +1,7 @@
 package wire
 
+import "golang.org/x/sys/unix"
+
 // Paths that the host and the guest agree on.
 const (
 	// AgentPath is where a sandbox sees the agent's own binary.
@@ -10,13 +12,21 @@ const (
 	CallTag = 10
 )
 
+// BootCapabilities are the agent's, in its own user namespace, while it builds
+// the sandbox. Overlayfs keeps them for copying files up.
+var BootCapabilities = []uintptr{
+	unix.CAP_CHOWN, unix.CAP_DAC_OVERRIDE, unix.CAP_DAC_READ_SEARCH, unix.CAP_FOWNER, unix.CAP_FSETID, unix.CAP_MKNOD,
+	unix.CAP_NET_ADMIN, unix.CAP_SETFCAP, unix.CAP_SETPCAP, unix.CAP_SYS_ADMIN, unix.CAP_SYS_RESOURCE,
+}
+
 // Boot is the host's first message: it builds the sandbox. Numbers called FD
 // count from 1 in the descriptors that the back end handed to the agent by its
 // own means; 0 is none.
 type Boot struct {
 	Root     Root
 	Hostname string
-	Sysctls  []Sysctl
+	// Sysctls are kernel settings of the sandbox's own namespaces.
+	Sysctls []Setting
 	// Netlink holds route requests, sent in order.
 	Netlink  [][]byte
 	Workload Workload
@@ -28,17 +38,19 @@ func (*Boot) kind() kind { return kindBoot }
 func (m *Boot) fields(c *codec) {
 	m.Root.fields(c)
 	text(c, &m.Hostname)
-	list(c, &m.Sysctls, func(c *codec, s *Sysctl) {
-		text(c, &s.Name)
-		text(c, &s.Value)
-	})
+	list(c, &m.Sysctls, setting)
 	list(c, &m.Netlink, blob)
 	m.Workload.fields(c)
 	blob(c, &m.AgentFilter)
 }
 
-// A Sysctl is a kernel setting of the sandbox's own namespaces.
-type Sysctl struct{ Name, Value string }
+// A Setting is a value for one of the kernel's files.
+type Setting struct{ Name, Value string }
+
+func setting(c *codec, s *Setting) {
+	text(c, &s.Name)
+	text(c, &s.Value)
+}
 
 // Workload is the confinement of every process that the agent starts.
 type Workload struct {
@@ -51,6 +63,8 @@ type Workload struct {
 	TaskFDs []int
 	// Cgroup is the host's path of a version 2 cgroup to start in.
 	Cgroup string
+	// Report has the agent send that cgroup's Breaches.
+	Report bool
 	// CPUs, if set, are the only processors to run on.
 	CPUs []int
 }
@@ -61,6 +75,7 @@ func (w *Workload) fields(c *codec) {
 	blob(c, &w.Filter)
 	list(c, &w.TaskFDs, number)
 	text(c, &w.Cgroup)
+	flag(c, &w.Report)
 	list(c, &w.CPUs, number)
 }
 
@@ -76,9 +91,12 @@ func rlimit(c *codec, r *Rlimit) {
 	number(c, &r.Hard)
 }
 
-// Root describes the sandbox's file system: a read-only tmpfs holding Files,
+// Root describes the sandbox's file system: a read-only base holding Files,
 // with Mounts made on it in order.
 type Root struct {
+	// Base is a writable folder that no other sandbox uses, whose own files give
+	// way to Files. By default it is an empty tmpfs.
+	Base   string
 	Layers []Layer
 	Files  []File
 	Mounts []Mount
@@ -87,6 +105,7 @@ type Root struct {
 }
 
 func (r *Root) fields(c *codec) {
+	text(c, &r.Base)
 	list(c, &r.Layers, layer)
 	list(c, &r.Files, file)
 	list(c, &r.Mounts, mount)

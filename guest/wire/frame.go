@@ -16,7 +16,7 @@ import (
 )
 
 // Version changes whenever a message does. Both sides must have the same one.
-const Version = 1
+const Version = 2
 
 const (
 	headerSize = 9
@@ -35,7 +35,7 @@ var (
 // A Conn sends and receives messages. Send may be called concurrently; Receive
 // may not.
 type Conn struct {
-	in      *bufio.Reader
+	in      io.Reader
 	payload []byte
 
 	mu    sync.Mutex
@@ -47,6 +47,9 @@ type Conn struct {
 func NewConn(rw io.ReadWriter) *Conn {
 	return &Conn{in: bufio.NewReader(rw), out: rw}
 }
+
+// NewUnbufferedConn reads nothing past the messages that it is asked for.
+func NewUnbufferedConn(rw io.ReadWriter) *Conn { return &Conn{in: rw, out: rw} }
 
 // Send writes one message to a stream.
 func (c *Conn) Send(stream uint32, m Message) error {

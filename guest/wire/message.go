@@ -27,6 +27,9 @@ const (
 	kindResize
 	kindKill
 	kindExit
+	kindWake
+	kindPing
+	kindBreaches
 )
 
 func newMessage(k kind) Message {
@@ -55,6 +58,12 @@ func newMessage(k kind) Message {
 		return new(Kill)
 	case kindExit:
 		return new(Exit)
+	case kindWake:
+		return new(Wake)
+	case kindPing:
+		return new(Ping)
+	case kindBreaches:
+		return new(Breaches)
 	}
 	return nil
 }
@@ -92,8 +101,12 @@ type Exec struct {
 	// Files runs the file worker in place of Args. It reads a FileRequest from
 	// Stdin and writes a FileReply to Stdout.
 	Files bool
+	// Census starts nothing. Its Exit counts every stream's processes as Left.
+	Census bool
 	// Stdin says that input follows. Otherwise it is at its end.
 	Stdin bool
+	// Attach makes a descriptor the input instead. It is sent beside the stream.
+	Attach bool
 	// Merge sends standard error to Stdout, which keeps the two in order.
 	Merge bool
 	// Terminal, if it has rows, runs the process on a terminal of that size.
@@ -108,7 +121,9 @@ func (m *Exec) fields(c *codec) {
 	list(c, &m.Env, text)
 	text(c, &m.Dir)
 	flag(c, &m.Files)
+	flag(c, &m.Census)
 	flag(c, &m.Stdin)
+	flag(c, &m.Attach)
 	flag(c, &m.Merge)
 	m.Terminal.fields(c)
 	list(c, &m.Rlimits, rlimit)

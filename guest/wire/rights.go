@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 
@@ -25,6 +26,18 @@ func SendFDs(socket int, fds []int) error {
 			return err
 		}
 	}
+}
+
+// ReceiveFD is ReceiveFDs for exactly one.
+func ReceiveFD(socket int) (int, error) {
+	fds, err := ReceiveFDs(socket)
+	if len(fds) == 1 {
+		return fds[0], nil
+	}
+	for _, fd := range fds {
+		unix.Close(fd)
+	}
+	return -1, cmp.Or(err, fmt.Errorf("%w: %d descriptors in place of one", ErrProtocol, len(fds)))
 }
 
 // ReceiveFDs waits for what one SendFDs sent.

@@ -137,7 +137,7 @@ var fileCases = []testCase{
 		f.prints("ls; cat f /tmp/f ~/f", "f\nkept\nkept\nkept\n")
 	}},
 	{"an unknown image is named", func(f *fixture) {
-		_, err := f.backend.Start(f.Context(), sandbox.Spec{Dir: f.spec.Dir, Image: "no-such"})
+		_, err := f.backend.Start(f.Context(), sandbox.Spec{Dir: f.spec.Dir, Images: images, Image: "no-such"})
 		if err == nil || !strings.Contains(err.Error(), "no-such") {
 			f.Errorf("got %v", err)
 		}

@@ -19,6 +19,9 @@ import (
 // patience only ends tests that would otherwise hang.
 const patience = 2 * time.Minute
 
+// images is found before any test changes HOME.
+var images = Images()
+
 // A fixture is a host folder and, from its first use on, a sandbox over it.
 type fixture struct {
 	*testing.T
@@ -34,7 +37,7 @@ type fixture struct {
 
 func newFixture(t *testing.T, backend sandbox.Backend) *fixture {
 	f := &fixture{T: t, backend: backend, host: t.TempDir()}
-	f.spec = sandbox.Spec{Dir: t.TempDir(), Limits: sandbox.Limits{Memory: 1 << 30, Pids: 256}}
+	f.spec = sandbox.Spec{Dir: t.TempDir(), Images: images, Limits: sandbox.Limits{Memory: 1 << 30, Pids: 256}}
 	f.options = vfs.Options{Dir: f.spec.Dir, Home: os.Getenv("HOME"), Journal: filepath.Join(t.TempDir(), "journal")}
 	t.Cleanup(func() {
 		if f.running != nil {

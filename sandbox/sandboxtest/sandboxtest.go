@@ -7,6 +7,7 @@
 package sandboxtest
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"os/exec"
@@ -71,4 +72,12 @@ func Binaries() (string, error) {
 		return "", errors.Join(err, errors.New(string(out)))
 	}
 	return filepath.Join(root, "bin"), nil
+}
+
+// Images returns the image store that tests share, since an image takes a while
+// to build: $CORDON_TEST_IMAGES, or else one in the user's cache folder.
+func Images() string {
+	cache, _ := os.UserCacheDir() // Without one, the folder is the test's own.
+	dir, _ := filepath.Abs(cmp.Or(os.Getenv("CORDON_TEST_IMAGES"), filepath.Join(cache, "cordon-test-images")))
+	return dir
 }

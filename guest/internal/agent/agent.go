@@ -20,14 +20,23 @@ type agent struct {
 	conn    *wire.Conn
 	spawner *spawn.Spawner
 	table   *table
+	rights  int
+	// breaches is nil unless the host asked for them.
+	breaches *reporter
 
 	mu    sync.Mutex
 	calls map[uint32]*call
 }
 
 // Serve handles requests until the connection ends.
-func Serve(conn *wire.Conn, spawner *spawn.Spawner) error {
-	a := &agent{conn: conn, spawner: spawner, calls: map[uint32]*call{}}
+// The rights socket brings the descriptors that they attach.
+func Serve(conn *wire.Conn, rights int, spawner *spawn.Spawner, report bool) (err error) {
+	a := &agent{conn: conn, rights: rights, spawner: spawner, calls: map[uint32]*call{}}
+	if report {
+		if a.breaches, err = newReporter(conn, spawner.Cgroup()); err != nil {
+			return err
+		}
+	}
 	// A failed send means that the host has gone, which Receive reports.
 	a.table = newTable(func(last uint32) { _ = conn.Send(last, &wire.Idle{}) })
 	for {
@@ -44,8 +53,15 @@ func Serve(conn *wire.Conn, spawner *spawn.Spawner) error {
 func (a *agent) handle(stream uint32, message wire.Message) error {
 	switch m := message.(type) {
 	case *wire.Exec:
+		if m.Census {
+			a.table.skip(stream)
+			pids := living(func(uint32) bool { return true })
+			return a.conn.Send(stream, &wire.Exit{Left: len(pids), Names: describe(pids)})
+		}
 		a.start(stream, m)
 		return nil
+	case *wire.Ping:
+		return a.conn.Send(0, m)
 	case *wire.Kill:
 		// Both are done before any later call starts.
 		a.table.kill(stream)
@@ -93,6 +109,7 @@ func (a *agent) start(stream uint32, request *wire.Exec) {
 		a.mu.Lock()
 		delete(a.calls, stream)
 		a.mu.Unlock()
+		a.breaches.report()
 		_ = a.conn.Send(stream, &exit) // As in Serve.
 	}()
 	<-forked

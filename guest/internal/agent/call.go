@@ -86,7 +86,7 @@ func (c *call) fork() (child *spawn.Child, err error) {
 		return nil, &spawn.ExecError{Errno: unix.ENOENT}
 	}
 	defer c.stdio.closeChildEnds()
-	if cmd.Stdio, err = c.stdio.open(r); err != nil {
+	if cmd.Stdio, err = c.stdio.open(r, c.agent.rights); err != nil {
 		return nil, fmt.Errorf("set up standard files: %w", err)
 	}
 	c.family, err = c.agent.table.adopt(c.stream, func() (int, error) {

@@ -43,9 +43,13 @@ func each(visit func(pid int, stream uint32)) {
 }
 
 // members lists a stream's living processes.
-func members(stream uint32) (pids []int) {
+func members(stream uint32) []int {
+	return living(func(owner uint32) bool { return owner == stream })
+}
+
+func living(wanted func(stream uint32) bool) (pids []int) {
 	each(func(pid int, owner uint32) {
-		if owner == stream && state(pid) != 'Z' {
+		if wanted(owner) && state(pid) != 'Z' {
 			pids = append(pids, pid)
 		}
 	})

@@ -37,7 +37,7 @@ func newStdio(conn *wire.Conn, stream uint32) *stdio {
 }
 
 // open makes the pipes or the terminal, and returns the child's ends.
-func (s *stdio) open(r *wire.Exec) (fds [3]int, err error) {
+func (s *stdio) open(r *wire.Exec, rights int) (fds [3]int, err error) {
 	if r.Terminal.Rows > 0 {
 		if !r.Stdin {
 			s.input.Close()
@@ -45,10 +45,17 @@ func (s *stdio) open(r *wire.Exec) (fds [3]int, err error) {
 		fd, err := s.openTerminal(r.Terminal)
 		return [3]int{fd, fd, fd}, err
 	}
-	if r.Stdin {
+	switch {
+	case r.Stdin:
 		s.stdin, fds[0], err = s.pipe(1)
-	} else if fds[0], err = unix.Open("/dev/null", unix.O_RDONLY|unix.O_CLOEXEC, 0); err == nil {
-		s.childEnds = append(s.childEnds, fds[0])
+	case r.Attach:
+		if fds[0], err = wire.ReceiveFD(rights); err == nil {
+			s.childEnds = append(s.childEnds, fds[0])
+		}
+	default:
+		if fds[0], err = unix.Open("/dev/null", unix.O_RDONLY|unix.O_CLOEXEC, 0); err == nil {
+			s.childEnds = append(s.childEnds, fds[0])
+		}
 	}
 	if err == nil {
 		s.outputs[wire.Stdout].file, fds[1], err = s.pipe(0)

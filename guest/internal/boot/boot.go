@@ -109,7 +109,6 @@ func (b *booter) sysctls() error {
 }
 
 func (b *booter) report() error {
-	defer unix.Close(b.rights)
 	var fds []int
 	for _, path := range []string{"/proc", "/dev/shm"} {
 		fd, err := unix.Open(path, unix.O_PATH|unix.O_CLOEXEC, 0)

@@ -59,6 +59,14 @@ func makeFile(root int, f wire.File) error {
 	return writeFile(parent, path.Base(f.Path), f.Data, unix.O_CREAT|unix.O_EXCL)
 }
 
+// removeFile makes way for makeFile, which reports what could not be removed.
+func removeFile(root int, name string) {
+	if parent, err := openPath(root, path.Dir(name), unix.RESOLVE_IN_ROOT); err == nil {
+		_ = unix.Unlinkat(parent, path.Base(name), 0)
+		unix.Close(parent)
+	}
+}
+
 func writeFile(dir int, name, data string, flags int) error {
 	fd, err := unix.Openat(dir, name, flags|unix.O_WRONLY|unix.O_CLOEXEC, 0o644)
 	if err != nil {

@@ -1,6 +1,7 @@
 package boot
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -47,6 +48,9 @@ func buildRoot(plan *wire.Root, fds []int) (*rootTree, error) {
 		}
 	}
 	for _, f := range plan.Files {
+		if plan.Base != "" {
+			removeFile(t.root, f.Path)
+		}
 		if err := makeFile(t.root, f); err != nil && !errors.Is(err, unix.EEXIST) {
 			return nil, fmt.Errorf("make %s: %w", f.Path, err)
 		}
@@ -71,7 +75,7 @@ func (t *rootTree) makeStage() (err error) {
 	if err != nil {
 		return err
 	}
-	if t.root, err = cloneTree(t.stage, "root", inert); err != nil {
+	if t.root, err = cloneTree(t.stage, cmp.Or(t.plan.Base, "root"), inert); err != nil {
 		return err
 	}
 	return unix.MoveMount(t.root, "", t.stage, "root", unix.MOVE_MOUNT_F_EMPTY_PATH)

@@ -26,6 +26,9 @@ func New(workload wire.Workload, tasks []int, cgroup int) *Spawner {
 	return &Spawner{workload, tasks, cgroup}
 }
 
+// Cgroup returns a descriptor of the workload's version 2 cgroup, or -1.
+func (s *Spawner) Cgroup() int { return s.cgroup }
+
 // A Command is a program to start.
 type Command struct {
 	Path      string

@@ -175,6 +175,18 @@ func settings(c Controller, version int, r *specs.LinuxResources) []setting {
 	return nil
 }
 
+// EachLimit names the files and values that give a version 2 cgroup its
+// limits, on a machine that has no swap.
+func EachLimit(r *specs.LinuxResources, set func(file, value string)) {
+	for _, c := range controllers {
+		for _, s := range settings(c, 2, r) {
+			if !s.optional {
+				set(s.file, s.value)
+			}
+		}
+	}
+}
+
 func (g *Group) limit(c Controller, version int, dir string) error {
 	for _, s := range settings(c, version, g.resources) {
 		if err := write(dir, s.file, s.value); err != nil && (!s.optional || !errors.Is(err, fs.ErrNotExist)) {

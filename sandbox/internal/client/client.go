@@ -3,11 +3,13 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -25,7 +27,10 @@ type Client struct {
 	// abort ends the sandbox from outside.
 	abort func()
 	gone  chan struct{}
-	cause error // set before gone is closed
+	// Both are set before gone is closed. cause is for callers, and wraps ErrGone.
+	fault, cause error
+
+	overdue atomic.Bool
 
 	// opening keeps streams in the order of their numbers.
 	opening sync.Mutex
@@ -34,6 +39,8 @@ type Client struct {
 	processes map[uint32]*process
 	last      uint32 // the newest stream
 	idle      uint32 // the newest stream with no process at or before it
+	reported  sandbox.Breaches
+	heard     bool // since the last Ping
 }
 
 // A BootError is the guest's account of why it could not build the sandbox.
@@ -49,36 +56,64 @@ func Boot(ctx context.Context, stream io.ReadWriteCloser, plan *wire.Boot, env [
 		stream: stream, conn: wire.NewConn(stream), env: env, abort: abort,
 		gone: make(chan struct{}), processes: map[uint32]*process{},
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, bootTimeout, fmt.Errorf("the guest agent did not answer in %v", bootTimeout))
-	defer cancel()
-	stop := context.AfterFunc(ctx, func() { stream.Close() })
-	err := c.handshake(plan)
-	if !stop() {
-		err = context.Cause(ctx)
-	}
+	err := withinBootTime(ctx, stream, func() error {
+		// Sent without waiting for Hello. If it fails, Hello may well say why.
+		sendErr := c.conn.Send(0, plan)
+		if err := cmp.Or(expectHello(c.conn), sendErr); err != nil {
+			return err
+		}
+		return expectReady(c.conn)
+	})
 	if err != nil {
-		stream.Close()
 		return nil, err
 	}
 	go c.receive()
 	return c, nil
 }
 
-func (c *Client) handshake(plan *wire.Boot) error {
-	// Sent without waiting for Hello. If it fails, Hello may well say why.
-	sendErr := c.conn.Send(0, plan)
-	hello, err := expect[*wire.Hello](c.conn)
-	switch {
-	case err != nil:
-		return err
-	case hello.Version != wire.Version:
-		return fmt.Errorf("cordon-guest speaks protocol %d and this program %d: install both from one build", hello.Version, wire.Version)
-	case sendErr != nil:
-		return sendErr
+// Wake answers a machine's first process with what wake then returns. Boot can
+// follow on the same stream.
+func Wake(ctx context.Context, stream io.ReadWriteCloser, wake func() *wire.Wake) error {
+	// Reading ahead would take the agent's Hello.
+	conn := wire.NewUnbufferedConn(stream)
+	return withinBootTime(ctx, stream, func() error {
+		if err := expectHello(conn); err != nil {
+			return err
+		}
+		if err := conn.Send(0, wake()); err != nil {
+			return err
+		}
+		return expectReady(conn)
+	})
+}
+
+// withinBootTime closes the stream if talk fails or takes too long.
+func withinBootTime(ctx context.Context, stream io.Closer, talk func() error) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, bootTimeout, fmt.Errorf("the guest agent did not answer in %v", bootTimeout))
+	defer cancel()
+	stop := context.AfterFunc(ctx, func() { stream.Close() })
+	err := talk()
+	if !stop() {
+		err = context.Cause(ctx)
 	}
-	ready, err := expect[*wire.Ready](c.conn)
+	if err != nil {
+		stream.Close()
+	}
+	return err
+}
+
+func expectHello(conn *wire.Conn) error {
+	hello, err := expect[*wire.Hello](conn)
+	if err == nil && hello.Version != wire.Version {
+		return fmt.Errorf("cordon-guest speaks protocol %d and this program %d: install both from one build", hello.Version, wire.Version)
+	}
+	return err
+}
+
+func expectReady(conn *wire.Conn) error {
+	ready, err := expect[*wire.Ready](conn)
 	if err == nil && ready.Failure != "" {
-		return &BootError{*ready}
+		return &BootError{wire.Ready{Failure: Printable(ready.Failure), Errno: ready.Errno}}
 	}
 	return err
 }
@@ -104,9 +139,12 @@ func (c *Client) receive() {
 			err = c.dispatch(stream, message)
 		}
 	}
-	c.cause = sandbox.ErrGone
+	c.fault, c.cause = err, sandbox.ErrGone
+	if c.overdue.Load() {
+		c.fault = fmt.Errorf("the guest agent did not answer in %v", killGrace)
+	}
 	if !errors.Is(err, io.EOF) {
-		c.cause = fmt.Errorf("%w: %w", sandbox.ErrGone, err)
+		c.cause = fmt.Errorf("%w: %w", sandbox.ErrGone, c.fault)
 	}
 	c.stream.Close()
 	c.abort()
@@ -118,6 +156,12 @@ func (c *Client) dispatch(stream uint32, message wire.Message) error {
 	defer c.mu.Unlock()
 	p := c.processes[stream]
 	switch m := message.(type) {
+	case *wire.Ping:
+		c.heard = true
+		return nil
+	case *wire.Breaches:
+		c.reported = sandbox.Breaches{Memory: max(m.Memory, c.reported.Memory), Pids: max(m.Pids, c.reported.Pids)}
+		return nil
 	case *wire.Idle:
 		c.idle = stream
 		return nil
@@ -153,11 +197,34 @@ func (c *Client) Alive() bool {
 	}
 }
 
+// Fault says why the connection ended. It waits for that.
+func (c *Client) Fault() error {
+	<-c.gone
+	return c.fault
+}
+
 // Busy reports whether any process of the workload runs.
 func (c *Client) Busy() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.idle != c.last && c.Alive()
+}
+
+// Reported returns the breaches that the agent has told of.
+func (c *Client) Reported() sandbox.Breaches {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.reported
+}
+
+// Ping asks for a sign of life, and reports whether one came since it last did.
+// It does not wait, even for a guest that does not read.
+func (c *Client) Ping() (answered bool) {
+	go c.send(0, &wire.Ping{})
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	answered, c.heard = c.heard, false
+	return answered
 }
 
 // SignalAll signals every process of the workload.
@@ -169,7 +236,10 @@ func (c *Client) SignalAll(sig syscall.Signal) {
 // deadline ends the sandbox unless it is stopped in time, so that an agent that
 // neither reads nor answers cannot hold the host.
 func (c *Client) deadline() *time.Timer {
-	return time.AfterFunc(killGrace, func() { c.stream.Close() })
+	return time.AfterFunc(killGrace, func() {
+		c.overdue.Store(true)
+		c.stream.Close()
+	})
 }
 
 // Close ends the connection, and with it the sandbox.

@@ -42,7 +42,12 @@ func (c *Client) Exec(ctx context.Context, cmd sandbox.Command) (sandbox.Exit, e
 	if err != nil {
 		return sandbox.Exit{}, err
 	}
-	return c.run(ctx, cmd)
+	return c.run(ctx, cmd, false)
+}
+
+// ExecAttached runs cmd.Args on the descriptor that the agent was last sent.
+func (c *Client) ExecAttached(ctx context.Context, cmd sandbox.Command) (sandbox.Exit, error) {
+	return c.run(ctx, cmd, true)
 }
 
 // File implements the method of sandbox.Sandbox.
@@ -55,7 +60,7 @@ func (c *Client) File(ctx context.Context, at sandbox.Place, request sandbox.Fil
 	}
 	// JSON takes up to six bytes for one.
 	stdout, stderr := &Head{Max: 6*request.MaxOutput + 64<<10}, &Head{Max: 300}
-	exit, err := c.run(ctx, sandbox.Command{Place: at, Stdin: &input, Stdout: stdout, Stderr: stderr})
+	exit, err := c.run(ctx, sandbox.Command{Place: at, Stdin: &input, Stdout: stdout, Stderr: stderr}, false)
 	switch {
 	case err != nil:
 		return reply, err
@@ -70,14 +75,24 @@ func (c *Client) File(ctx context.Context, at sandbox.Place, request sandbox.Fil
 	return reply, nil
 }
 
+// Processes implements the method of sandbox.Sandbox.
+func (c *Client) Processes(ctx context.Context) (count int, names []string, err error) {
+	p, err := c.open(&wire.Exec{Census: true})
+	if err != nil {
+		return 0, nil, err
+	}
+	exit, err := c.wait(ctx, p, nil)
+	return exit.Left, exit.Names, err
+}
+
 // run runs cmd or, if it has no arguments, the file worker.
-func (c *Client) run(ctx context.Context, cmd sandbox.Command) (sandbox.Exit, error) {
+func (c *Client) run(ctx context.Context, cmd sandbox.Command, attach bool) (sandbox.Exit, error) {
 	if ctx.Err() != nil {
 		return sandbox.Exit{Stopped: true}, nil
 	}
 	request := &wire.Exec{
 		Args: cmd.Args, Env: MergeEnv(c.env, append([]string{"PWD=" + cmd.Dir}, cmd.Env...)), Dir: cmd.Dir,
-		Files: cmd.Args == nil, Stdin: cmd.Stdin != nil, Merge: cmd.Stderr == nil,
+		Files: cmd.Args == nil, Stdin: cmd.Stdin != nil, Attach: attach, Merge: cmd.Stderr == nil,
 	}
 	if size := uint64(cmd.MaxFileSize); size > 0 {
 		request.Rlimits = []wire.Rlimit{{Resource: unix.RLIMIT_FSIZE, Soft: size, Hard: size}}
@@ -229,14 +244,14 @@ func (c *Client) stop(p *process) (sandbox.Exit, error) {
 
 func translate(m *wire.Exit) (sandbox.Exit, error) {
 	if m.Failure != "" {
-		return sandbox.Exit{}, fmt.Errorf("start a process in the sandbox: %s", printable(m.Failure))
+		return sandbox.Exit{}, fmt.Errorf("start a process in the sandbox: %s", Printable(m.Failure))
 	}
 	exit := sandbox.Exit{Status: m.Status & 0xff, Signal: m.Signal, CPU: m.CPU, PeakMemory: m.PeakMemory, Left: m.Left}
 	if strings.HasPrefix(m.Dir, "/") && len(m.Dir) < unix.PathMax {
 		exit.Dir = m.Dir
 	}
 	for _, name := range m.Names[:min(len(m.Names), 5)] {
-		exit.Names = append(exit.Names, printable(name))
+		exit.Names = append(exit.Names, Printable(name))
 	}
 	return exit, nil
 }

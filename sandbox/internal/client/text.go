@@ -28,8 +28,8 @@ func (h *Head) String() string {
 	return string(h.kept)
 }
 
-// printable makes the guest's words short, and safe to show on a terminal.
-func printable(s string) string {
+// Printable makes the guest's words short, and safe to show on a terminal.
+func Printable(s string) string {
 	return strings.Map(func(r rune) rune {
 		if unicode.IsPrint(r) {
 			return r

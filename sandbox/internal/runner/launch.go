@@ -1,4 +1,4 @@
-package namespace
+package runner
 
 import (
 	"errors"
@@ -13,16 +13,10 @@ import (
 	"github.com/opencontainers/runtime-spec/specs-go"
 	"golang.org/x/sys/unix"
 
+	"github.com/cordon-run/cordon/guest/wire"
 	"github.com/cordon-run/cordon/sandbox/internal/client"
 	"github.com/cordon-run/cordon/sandbox/internal/oci"
 )
-
-// bootCapabilities are the agent's, in its own user namespace, while it builds
-// the sandbox. Overlayfs keeps them for copying files up.
-var bootCapabilities = []uintptr{
-	unix.CAP_CHOWN, unix.CAP_DAC_OVERRIDE, unix.CAP_DAC_READ_SEARCH, unix.CAP_FOWNER, unix.CAP_FSETID, unix.CAP_MKNOD,
-	unix.CAP_NET_ADMIN, unix.CAP_SETFCAP, unix.CAP_SETPCAP, unix.CAP_SYS_ADMIN, unix.CAP_SYS_RESOURCE,
-}
 
 // An agent is the guest agent's process, seen from the host.
 type agent struct {
@@ -87,7 +81,7 @@ func (a *agent) fork(guest string, id *identity, cgroupDir string) (int, error) 
 		Env: []string{"GOMAXPROCS=2"},
 		Sys: &syscall.SysProcAttr{
 			Cloneflags: cloneFlags(oci.Namespaces()), Setsid: true, Pdeathsig: unix.SIGKILL,
-			UidMappings: idMaps(id.UIDs), GidMappings: idMaps(id.GIDs), AmbientCaps: bootCapabilities,
+			UidMappings: idMaps(id.UIDs), GidMappings: idMaps(id.GIDs), AmbientCaps: wire.BootCapabilities,
 		},
 	}
 	path := guest

@@ -1,4 +1,4 @@
-package namespace
+package runner
 
 import (
 	"fmt"
@@ -163,7 +163,8 @@ func (l *limiter) Unlinked() int64 {
 	return disk
 }
 
-func (l *limiter) close() error {
+// detach ends the watch.
+func (l *limiter) detach() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.proc != nil {
@@ -171,5 +172,4 @@ func (l *limiter) close() error {
 		unix.Close(l.shm)
 		l.proc = nil
 	}
-	return l.group.Close()
 }

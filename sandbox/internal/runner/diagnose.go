@@ -1,4 +1,4 @@
-package namespace
+package runner
 
 import (
 	"errors"
@@ -52,8 +52,8 @@ func (h host) restriction(err error) (cause, fix string) {
 	case denied && h.appArmorRestricts == "1":
 		self, _ := os.Executable()
 		return "AppArmor restricts user namespaces (kernel.apparmor_restrict_unprivileged_userns is 1)",
-			fmt.Sprintf(`allow them for Cordon: echo 'abi <abi/4.0>, profile cordon "%s" flags=(unconfined) { userns, }' | `+
-				`sudo tee /etc/apparmor.d/cordon && sudo apparmor_parser -r /etc/apparmor.d/cordon`, self)
+			fmt.Sprintf(`allow them for Cordon: echo 'abi <abi/4.0>, profile cordon "%s{,-full}" flags=(unconfined) { userns, }' | `+
+				`sudo tee /etc/apparmor.d/cordon && sudo apparmor_parser -r /etc/apparmor.d/cordon`, strings.TrimSuffix(self, "-full"))
 	case denied && h.filtered:
 		return "a seccomp filter on this process refuses user namespaces",
 			"run Cordon outside that sandbox, or lift RestrictNamespaces= in its systemd unit"

@@ -1,11 +1,9 @@
-package namespace
+package runner
 
 import (
 	"errors"
 	"fmt"
 	"os"
-	"path"
-	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -15,45 +13,14 @@ import (
 
 const inert = unix.MOUNT_ATTR_NOSUID | unix.MOUNT_ATTR_NODEV
 
-func (p *planner) addLayer(l vfs.Layer) error {
-	var st unix.Stat_t
-	if err := unix.Stat(l.Source, &st); err != nil {
-		return fmt.Errorf("show %s: %w", l.Source, err)
-	}
-	// A bind mount would leave the host's sockets connectable. An overlay does not.
-	overlay := st.Mode&unix.S_IFMT == unix.S_IFDIR && (l.Access == vfs.ReadOnly || l.Access == vfs.CopyOnWrite)
-	layer := wire.Layer{Source: wire.Tree{Path: l.Source}, Overlay: overlay}
-	if overlay {
-		layer.Hidden = l.Hidden
-	}
-	if l.Access == vfs.CopyOnWrite {
-		layer.Changes.Path = l.Dir
-	}
-	if p.id.root {
-		if err := p.handOver(l, &layer, &st); err != nil {
-			return fmt.Errorf("show %s: %w", l.Source, err)
-		}
-	}
-	p.root.Layers = append(p.root.Layers, layer)
-	for _, m := range l.Mounts {
-		mount := wire.Mount{At: path.Clean(m.At), Attr: inert, Layer: len(p.root.Layers) - 1, Sub: m.Sub, Make: l.Access == vfs.Scratch}
-		if m.ReadOnly || l.Access == vfs.ReadOnly {
-			mount.Attr |= unix.MOUNT_ATTR_RDONLY
-		}
-		p.root.Mounts = append(p.root.Mounts, mount)
-		for _, hidden := range l.Hidden {
-			if rel, inside := strings.CutPrefix(hidden, m.Sub+"/"); !overlay && (inside || m.Sub == "") {
-				p.root.Masked = append(p.root.Masked, path.Join(m.At, rel))
-			}
-		}
-	}
-	return nil
-}
-
 // handOver is for root, whose workload has ids that own nothing and can walk to
 // little. It gives the workload the folders that Cordon made for it, and
 // replaces paths with detached mounts.
-func (p *planner) handOver(l vfs.Layer, layer *wire.Layer, source *unix.Stat_t) (err error) {
+func (p *planner) handOver(l vfs.Layer, layer *wire.Layer) (err error) {
+	var source unix.Stat_t
+	if err := unix.Stat(l.Source, &source); err != nil {
+		return err
+	}
 	var own []string
 	switch l.Access {
 	case vfs.Scratch:

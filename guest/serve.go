@@ -1,0 +1,32 @@
+package guest
+
+import (
+	"fmt"
+	"os"
+	"os/signal"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cordon-run/cordon/guest/internal/fileserver"
+	"github.com/cordon-run/cordon/guest/wire"
+)
+
+// serveFiles is wire.ServeArg.
+func serveFiles(args []string) error {
+	signal.Ignore(unix.SIGXFSZ) // The machine gets EFBIG.
+	config := fileserver.Config{
+		Root: wire.MachineFiles, Lifetimes: map[string]time.Duration{}, GuestID: wire.MachineUser,
+		Wrote: func() { _, _ = os.Stdout.WriteString(".") }, // Without the host, this process ends too.
+	}
+	for _, arg := range args {
+		name, text, _ := strings.Cut(arg, "=")
+		lifetime, err := time.ParseDuration(text)
+		if err != nil {
+			return fmt.Errorf("%q is not NAME=DURATION", arg)
+		}
+		config.Lifetimes[name] = lifetime
+	}
+	return fileserver.Serve(0, config)
+}

@@ -1,0 +1,45 @@
+package plan
+
+import (
+	"fmt"
+	"os"
+	"path"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cordon-run/cordon/guest/wire"
+	"github.com/cordon-run/cordon/vfs"
+)
+
+const inert = unix.MOUNT_ATTR_NOSUID | unix.MOUNT_ATTR_NODEV
+
+func (p *planner) addLayer(l vfs.Layer) error {
+	info, err := os.Stat(l.Source)
+	if err != nil {
+		return fmt.Errorf("show %w", err)
+	}
+	// A bind mount would leave the host's sockets connectable. An overlay does not.
+	overlay := info.IsDir() && (l.Access == vfs.ReadOnly || l.Access == vfs.CopyOnWrite)
+	layer := wire.Layer{Source: wire.Tree{Path: l.Source}, Overlay: overlay}
+	if overlay {
+		layer.Hidden = l.Hidden
+	}
+	if l.Access == vfs.CopyOnWrite {
+		layer.Changes.Path = l.Dir
+	}
+	p.root.Layers = append(p.root.Layers, layer)
+	for _, m := range l.Mounts {
+		mount := wire.Mount{At: path.Clean(m.At), Attr: inert, Layer: len(p.root.Layers) - 1, Sub: m.Sub, Make: l.Access == vfs.Scratch}
+		if m.ReadOnly || l.Access == vfs.ReadOnly {
+			mount.Attr |= unix.MOUNT_ATTR_RDONLY
+		}
+		p.root.Mounts = append(p.root.Mounts, mount)
+		for _, hidden := range l.Hidden {
+			if rel, inside := strings.CutPrefix(hidden, m.Sub+"/"); !overlay && (inside || m.Sub == "") {
+				p.root.Masked = append(p.root.Masked, path.Join(m.At, rel))
+			}
+		}
+	}
+	return nil
+}
