@@ -19,6 +19,10 @@ type Program struct {
 	Args []string
 	// Files maps absolute paths in the sandbox to the host's files shown there, read-only.
 	Files map[string]string
+	// Input, if set, is the one of those paths to open as standard input.
+	Input string
+	// Hidden is Config.Hidden.
+	Hidden []string
 	// KVM shows /dev/kvm.
 	KVM    bool
 	Limits sandbox.Limits

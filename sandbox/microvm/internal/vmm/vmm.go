@@ -46,6 +46,8 @@ type Config struct {
 	CPUs       int
 	// Limits bound the monitor's process, and the machine with it.
 	Limits sandbox.Limits
+	// Hidden lists host paths that the monitor must not see.
+	Hidden []string
 	// Template says that Save will be called.
 	Template bool
 	// Snapshot, if set, is a folder that Save filled for the same kernel,

@@ -1,0 +1,149 @@
+package microvm
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/cordon-run/cordon/guest/wire"
+	"github.com/cordon-run/cordon/images"
+	"github.com/cordon-run/cordon/sandbox"
+	"github.com/cordon-run/cordon/sandbox/internal/client"
+	"github.com/cordon-run/cordon/sandbox/internal/oci"
+	"github.com/cordon-run/cordon/sandbox/internal/plan"
+	"github.com/cordon-run/cordon/sandbox/internal/runner"
+	"github.com/cordon-run/cordon/vfs"
+)
+
+// How long a machine may cache what the host says about names and attributes.
+const (
+	// settled is for folders that only the machine changes, and for toolchains.
+	settled = 10 * time.Minute
+	// live is for a copy-on-write view, below which the user may be editing.
+	// A write-through folder is not cached at all.
+	live = time.Second
+)
+
+// A fileServer is a namespace sandbox that holds a machine's layers, each in a
+// folder of wire.MachineFiles, and runs nothing but the server. Whatever a guest
+// sends, it gets no more than a workload of that tier has.
+type fileServer struct {
+	*runner.Box
+	// plan and env are for the machine's agent.
+	plan *wire.Boot
+	env  []string
+	// lifetimes are the server's arguments.
+	lifetimes []string
+	// ended receives why the server ended.
+	ended chan error
+}
+
+func (l *launch) startFileServer(ctx context.Context) (_ *fileServer, err error) {
+	f := &fileServer{ended: make(chan error, 1)}
+	spec := l.spec
+	spec.Env, spec.Limits = []string{"GOMAXPROCS=2"}, sandbox.Limits{Memory: 1024 * mib, Pids: 32}
+	spec.Layers = f.gather(spec.Layers, func(access vfs.Access) time.Duration {
+		return map[vfs.Access]time.Duration{vfs.Scratch: settled, vfs.CopyOnWrite: live, vfs.ReadOnly: live}[access]
+	})
+	var image *images.Image
+	f.Box, err = l.runner.Start(ctx, runner.Spec{Spec: spec, Compose: func(o images.HostOptions) (_ *images.Image, err error) {
+		o.Above, o.User.UID, o.User.GID = l.spec.Layers, wire.MachineUser, wire.MachineUser
+		compose := images.Bare
+		if l.image.Root == "" {
+			compose = images.Host
+		}
+		if image, err = compose(o); err != nil {
+			return nil, err
+		}
+		layers := f.gather(image.Layers, func(vfs.Access) time.Duration { return settled })
+		return &images.Image{Layers: layers, Notes: image.Notes, Release: image.Release}, nil
+	}})
+	if err != nil {
+		return nil, err
+	}
+	f.env = client.MergeEnv(image.Env, slices.Concat(l.image.Env, l.spec.Env))
+	f.plan, err = l.plan(image)
+	return f, err
+}
+
+// gather moves each layer's mounts to a numbered folder of its own. The machine
+// then mounts them where they belong, so that two places share one cache.
+func (f *fileServer) gather(layers []vfs.Layer, lifetime func(vfs.Access) time.Duration) []vfs.Layer {
+	layers = slices.Clone(layers)
+	for i, l := range layers {
+		name := strconv.Itoa(len(f.lifetimes))
+		f.lifetimes = append(f.lifetimes, name+"="+lifetime(l.Access).String())
+		var mounts []vfs.Mount
+		for _, m := range l.Mounts {
+			if same := slices.IndexFunc(mounts, func(o vfs.Mount) bool { return o.Sub == m.Sub }); same >= 0 {
+				mounts[same].ReadOnly = mounts[same].ReadOnly && m.ReadOnly
+			} else {
+				mounts = append(mounts, vfs.Mount{Sub: m.Sub, At: path.Join(wire.MachineFiles, name, m.Sub), ReadOnly: m.ReadOnly})
+			}
+		}
+		layers[i].Mounts = mounts
+	}
+	return layers
+}
+
+// plan is the namespace tier's, with the served folders in place of the host's.
+func (l *launch) plan(image *images.Image) (*wire.Boot, error) {
+	user, err := l.runner.User()
+	if err != nil {
+		return nil, err
+	}
+	user.UID, user.GID = wire.MachineUser, wire.MachineUser
+	confinement := oci.Spec(oci.Options{Identity: oci.Identity{User: user}, Limits: l.spec.Limits})
+	guest, err := l.runner.Guest()
+	if err != nil {
+		return nil, err
+	}
+	// Where two are at one path, the later covers the earlier.
+	layers := slices.Concat(image.Layers, l.spec.Layers, []vfs.Layer{publicFile(guest, wire.AgentPath)})
+	boot, err := plan.Boot(confinement, layers, image.Files)
+	if err != nil {
+		return nil, err
+	}
+	served := len(layers) - 1
+	for i, layer := range boot.Root.Layers[:served] {
+		// The host has laid the changes on top and taken out what is hidden. It
+		// numbered the session's layers first.
+		source := path.Join(wire.MachineFiles, strconv.Itoa((i+len(l.spec.Layers))%served))
+		boot.Root.Layers[i] = wire.Layer{Source: wire.Tree{Path: source}, Overlay: len(layer.Files) > 0, Files: layer.Files}
+	}
+	boot.Root.Layers[served].Source.Path = wire.MachineAgent
+	if l.image.Root != "" {
+		boot.Root.Base = wire.MachineRoot
+	}
+	boot.Workload.Report = true
+	return boot, plan.UseCgroup(boot, wire.MachineCgroup)
+}
+
+// serve starts the server on a machine's stream, which it takes over.
+func (f *fileServer) serve(stream *os.File, spec sandbox.Spec) {
+	go func() {
+		words := &client.Head{Max: 300}
+		exit, err := f.ExecOn(context.Background(), stream, sandbox.Command{
+			Args:  append([]string{wire.AgentPath, wire.ServeArg}, f.lifetimes...),
+			Place: sandbox.Place{Dir: "/", MaxFileSize: spec.Limits.FileSize}, Stdout: onWrite(spec.Wrote), Stderr: words,
+		})
+		if err == nil {
+			err = fmt.Errorf("status %d: %q", exit.Status, words)
+		}
+		f.ended <- fmt.Errorf("the VM's file server ended (%v)", err) //nolint:errorlint // Its sandbox's end is not the caller's.
+	}()
+}
+
+// onWrite is a writer that only notes being written to.
+type onWrite func()
+
+func (wrote onWrite) Write(p []byte) (int, error) {
+	if wrote != nil {
+		wrote()
+	}
+	return len(p), nil
+}
