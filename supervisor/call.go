@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 
+	"github.com/cordon-run/cordon/sandbox"
 	"github.com/cordon-run/cordon/supervisor/internal/tool"
 )
 
@@ -17,6 +18,8 @@ type Call struct {
 	Input json.RawMessage `json:"input"`
 	// Changes asks for the workspace's changes in the result.
 	Changes bool `json:"changes,omitempty"`
+	// Tier, if it is stronger than the session's, moves the session there first.
+	Tier sandbox.Tier `json:"tier,omitempty"`
 }
 
 // A CallReader reads calls as JSON lines.
@@ -47,5 +50,5 @@ func (r *CallReader) Next() (Call, error) {
 	if err != nil {
 		return Call{}, &MalformedError{e.ID, err}
 	}
-	return Call(e), nil
+	return Call{ID: e.ID, Name: e.Name, Input: e.Input, Changes: e.Changes, Tier: sandbox.Tier(e.Tier)}, nil
 }

@@ -158,10 +158,7 @@ func (r *run) stopped(cause error) {
 }
 
 func (r *run) leftBehind(exit sandbox.Exit, last bool) {
-	names := strings.Join(exit.Names, ", ")
-	if exit.Left > len(exit.Names) {
-		names += ", …"
-	}
+	names := listProcesses(exit.Left, exit.Names)
 	if !last {
 		r.note("Still running in the background until the session ends, with further output discarded: %s.", names)
 		return

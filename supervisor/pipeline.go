@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/cordon-run/cordon/sandbox"
 	"github.com/cordon-run/cordon/supervisor/internal/state"
 	"github.com/cordon-run/cordon/supervisor/internal/tool"
 	"github.com/cordon-run/cordon/supervisor/policy"
@@ -16,12 +17,16 @@ import (
 // maxChanges bounds the changes that a result lists.
 const maxChanges = 10_000
 
+// hostImage names the image that is made of the host's own programs.
+const hostImage = "host"
+
 // A task is a call after validation.
 type task struct {
 	id, tool string
 	// subject is the command or path, for the log.
 	subject string
 	changes bool
+	tier    sandbox.Tier
 	// invalid is why the call cannot run. Otherwise do runs it.
 	invalid error
 	do      func(context.Context, *run)
@@ -42,7 +47,7 @@ type run struct {
 
 // Do runs a call. Whatever goes wrong is in the result.
 func (s *Session) Do(ctx context.Context, c Call) Result {
-	t := task{id: c.ID, tool: c.Name, changes: c.Changes}
+	t := task{id: c.ID, tool: c.Name, changes: c.Changes, tier: c.Tier}
 	input, err := tool.Parse(c.Name, c.Input)
 	switch in := input.(type) {
 	case tool.Bash:
@@ -102,11 +107,14 @@ func (r *run) perform(ctx context.Context, t task) error {
 		return nil
 	}
 
-	if r.placement, err = s.place(ctx, decision.Tier); err != nil {
+	if r.placement, err = s.place(ctx, decision.Tier, t.tier); err != nil {
 		return err
 	}
+	if t.tier.Before(r.placement.tier) {
+		s.tell(fmt.Sprintf("The call ran in the %s tier, as a session never moves to a weaker one.", r.placement.tier))
+	}
 	info := r.placement.box.Info()
-	r.result.Tier, r.result.Unenforced = decision.Tier, info.Unenforced
+	r.result.Tier, r.result.Unenforced = r.placement.tier, info.Unenforced
 	if r.limits.Require && len(info.Unenforced) > 0 {
 		r.result.Status = Denied
 		r.note("The call did not run: every limit is required, and this host cannot hold %s. Run cordon doctor for the fix.",
@@ -126,6 +134,7 @@ func (r *run) perform(ctx context.Context, t task) error {
 	t.do(ctx, r)
 
 	r.explainForeignFiles()
+	r.explainMissingProgram(info)
 	r.collectArtifacts()
 	if t.changes {
 		r.listChanges()
@@ -138,6 +147,14 @@ func (r *run) perform(ctx context.Context, t task) error {
 func (r *run) explainForeignFiles() {
 	if r.result.Status == Failed && strings.Contains(r.text, "alue too large for defined data type") {
 		r.note(`"Value too large" is what changing a file of another owner or group gives in the sandbox. With --snapshot it works.`)
+	}
+}
+
+// explainMissingProgram is for those who expect the host's programs in an image.
+func (r *run) explainMissingProgram(info sandbox.Info) {
+	if code := r.result.ExitCode; code != nil && *code == 127 && info.Image != hostImage {
+		r.note("The sandbox has only the programs of the image %q. --image %s gives it this machine's, "+
+			"and cordon image build makes an image with more packages.", info.Image, hostImage)
 	}
 }
 
@@ -158,6 +175,11 @@ func (r *run) fail(err error) {
 	if r.session.alive.Err() != nil && r.placement != nil || errors.Is(err, context.Canceled) {
 		r.result.Status = Cancelled
 		r.note("The call was cancelled.")
+		return
+	}
+	if r.placement != nil && r.placement.left.Load() && errors.Is(err, sandbox.ErrGone) {
+		r.result.Status = Cancelled
+		r.note("The call was stopped, as the session moved to a stronger tier.")
 		return
 	}
 	r.result.Status = Error

@@ -2,107 +2,141 @@ package supervisor
 
 import (
 	"context"
+	"fmt"
+	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/cordon-run/cordon/sandbox"
 	"github.com/cordon-run/cordon/supervisor/internal/guard"
 )
 
+// censusTime bounds asking a sandbox what runs in it.
+const censusTime = 5 * time.Second
+
 // A placement is a running sandbox and its guard.
 type placement struct {
+	tier  sandbox.Tier
 	box   sandbox.Sandbox
 	guard *guard.Guard
+	// left says that the sandbox was ended by a move.
+	left atomic.Bool
 
 	mu   sync.Mutex
 	told guard.Events // what results have reported
 }
 
-// place returns the session's sandbox. If that has died, a new one takes over
+// place returns the session's sandbox, in the strongest of its own tier and the
+// wanted ones. If that is another, or the sandbox has died, a new one takes over
 // the workspace.
-func (s *Session) place(ctx context.Context, tier sandbox.Tier) (*placement, error) {
+func (s *Session) place(ctx context.Context, wanted ...sandbox.Tier) (*placement, error) {
 	s.placing.Lock()
 	defer s.placing.Unlock()
-	old := s.placed
-	if old != nil && old.box.Alive() {
+	old, tier := s.placed, wanted[0]
+	if old != nil {
+		tier = old.tier
+	}
+	for _, other := range wanted {
+		if _, err := s.sup.backend(other); err != nil && other != "" {
+			return nil, err
+		}
+		if tier.Before(other) {
+			tier = other
+		}
+	}
+	if old != nil && old.tier == tier && old.box.Alive() {
 		return old, nil
 	}
 	if s.alive.Err() != nil {
 		return nil, errClosed
 	}
 	backend, err := s.sup.backend(tier)
-	if err != nil {
-		return nil, err
-	}
-	if old != nil {
-		if err := old.box.Close(); err != nil {
-			return nil, err
+	switch {
+	case err != nil:
+	case old == nil:
+		if err = s.start(ctx, backend); err == nil {
+			s.tell(s.placed.box.Info().Notes...)
+		}
+	case old.tier == tier:
+		if err = s.start(ctx, backend); err == nil {
+			s.tell("The sandbox had ended and was started again. Its files are kept, but not its processes.")
+		}
+	default:
+		if err = s.move(ctx, backend); err != nil {
+			err = fmt.Errorf("the call did not run, as the session could not move from %s to %s: %w", old.tier, tier, err)
 		}
 	}
-	box, err := backend.Start(ctx, s.spec)
 	if err != nil {
 		return nil, err
 	}
-	if old != nil {
-		s.tell("The sandbox had ended and was started again. Its files are kept, but not its processes.")
-	} else {
-		s.tell(box.Info().Notes...)
-	}
-	s.placed = &placement{box: box, guard: guard.New(box, s.quota)}
 	return s.placed, nil
 }
 
-// guarded runs work while the guard watches, and adds what it saw to the result.
-// work returns how many processes it left running.
-func (r *run) guarded(work func(at sandbox.Place) (left int)) (stoppedAll bool) {
-	p := r.placement
-	shared := p.box.Busy()
-	before := p.guard.Begin()
-	p.mu.Lock()
-	earlier := before.Since(p.told)
-	p.mu.Unlock()
-	r.explainLimits(earlier, "Since the last call: ")
-
-	at := sandbox.Place{Dir: r.dir, MaxFileSize: r.limits.Disk}
-	if p.guard.DiskFull() {
-		at.MaxFileSize = 1
+// start replaces the session's sandbox. It needs placing.
+func (s *Session) start(ctx context.Context, backend sandbox.Backend) error {
+	var earlier *guard.Guard
+	if s.placed != nil {
+		// Two sandboxes cannot have one layer.
+		if err := s.placed.box.Close(); err != nil {
+			return err
+		}
+		earlier = s.placed.guard
 	}
-	start := time.Now()
-	left := work(at)
-	r.session.quota.Hasten(time.Since(start))
-	after := p.guard.End(before, left > 0)
-	p.mu.Lock()
-	p.told = after
-	p.mu.Unlock()
-
-	events := after.Since(before)
-	r.explainLimits(events, "")
-	if events.DiskStops == 0 && p.guard.DiskFull() {
-		r.note("The session is still over its disk limit of %s. Nothing can be written until files are deleted.", size(r.limits.Disk))
+	var watch atomic.Pointer[guard.Guard]
+	spec := s.spec
+	spec.Wrote = func() {
+		if g := watch.Load(); g != nil {
+			g.Rouse()
+		}
 	}
-	stoppedAll = events.PidsStops+events.DiskStops > 0
-	switch status := r.result.Status; {
-	case status == Cancelled || status == Timeout:
-	// The process killed may have been another call's.
-	case events.MemoryKills > 0 && (status != OK || !shared):
-		r.result.Status = OutOfMemory
-	case stoppedAll:
-		r.result.Status, r.result.ExitCode = Failed, nil
+	box, err := backend.Start(ctx, spec)
+	if err != nil {
+		return err
 	}
-	return stoppedAll
+	watch.Store(guard.New(box, s.quota, earlier))
+	s.placed = &placement{tier: backend.Tier(), box: box, guard: watch.Load()}
+	// In another tier the default would be another, and programs would vanish.
+	s.spec.Image = box.Info().Image
+	return nil
 }
 
-func (r *run) explainLimits(e guard.Events, when string) {
-	if e.MemoryKills > 0 {
-		r.note("%sOut of memory: a process was killed at the memory limit of %s (--memory).", when, size(r.limits.Memory))
+// move takes the session to a stronger tier. It needs placing.
+func (s *Session) move(ctx context.Context, backend sandbox.Backend) error {
+	// What is likeliest to fail does so while the old sandbox still runs.
+	if preparer, ok := backend.(sandbox.Preparer); ok {
+		if err := preparer.Prepare(ctx, s.spec); err != nil {
+			return err
+		}
 	}
-	if e.PidsStops > 0 {
-		r.note("%sAll processes were stopped: they kept forking at the process limit of %d (--pids).", when, r.limits.Pids)
-	} else if e.PidsRefusals > 0 {
-		r.note("%sThe process limit of %d (--pids) was reached, so new processes and threads were refused.", when, r.limits.Pids)
+	old := s.placed
+	stopped := describeProcesses(ctx, old.box)
+	old.left.Store(true)
+	if err := s.start(ctx, backend); err != nil {
+		return err
 	}
-	if e.DiskStops > 0 {
-		r.note("%sAll processes were stopped: the session passed its disk limit of %s (--disk), or the host's disk is nearly full. "+
-			"A file of the host's counts once it is changed or renamed. Delete files to go on.", when, size(r.limits.Disk))
+	s.tell(fmt.Sprintf("The session moved from %s to %s, with its workspace, HOME and /tmp. "+
+		"Running processes and /dev/shm did not move: %s.", old.tier, backend.Tier(), stopped))
+	return nil
+}
+
+func describeProcesses(ctx context.Context, box sandbox.Sandbox) string {
+	ctx, cancel := context.WithTimeout(ctx, censusTime)
+	defer cancel()
+	count, names, err := box.Processes(ctx)
+	switch {
+	case err != nil || ctx.Err() != nil:
+		return "any that ran were stopped"
+	case count == 0:
+		return "none was running"
 	}
+	return "these were stopped: " + listProcesses(count, names)
+}
+
+func listProcesses(count int, names []string) string {
+	list := strings.Join(names, ", ")
+	if count > len(names) {
+		list += ", …"
+	}
+	return list
 }

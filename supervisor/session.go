@@ -30,7 +30,8 @@ type SessionOptions struct {
 	Mounts []vfs.Folder
 	// Policy is by default policy.Default.
 	Policy *policy.Policy
-	// Image is by default the host's own programs.
+	// Image is by default the tier's own: host in namespace, and base in microvm.
+	// A session that moves keeps its image.
 	Image string
 	// Cache names a place where package and build caches outlive the session.
 	Cache string
@@ -115,8 +116,8 @@ func validateEnv(env []string) error {
 func (s *Session) open(o SessionOptions) (err error) {
 	home, limits := s.sup.home, s.policy.Limits
 	s.spec = sandbox.Spec{
-		Image: o.Image, Hidden: []string{string(home)},
-		Limits: sandbox.Limits{Memory: limits.Memory, CPUs: limits.CPUs, Pids: limits.Pids},
+		Image: o.Image, Images: s.sup.images, Hidden: []string{string(home), s.sup.images},
+		Limits: sandbox.Limits{Memory: limits.Memory, CPUs: limits.CPUs, Pids: limits.Pids, FileSize: limits.Disk},
 	}
 	if other := state.DefaultHome(); other != "" && other != string(home) {
 		s.spec.Hidden = append(s.spec.Hidden, other)

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -30,6 +31,9 @@ type Config struct {
 	// Home is the folder for Cordon's state. By default it is $CORDON_HOME, or
 	// cordon under $XDG_STATE_HOME or ~/.local/state.
 	Home string
+	// Images is the folder for built images. By default it is $CORDON_IMAGES, or
+	// images in Home.
+	Images string
 	// Backends are the tiers that a policy may name.
 	Backends []sandbox.Backend
 }
@@ -37,6 +41,7 @@ type Config struct {
 // A Supervisor is safe for concurrent use, and so is its Home by several processes.
 type Supervisor struct {
 	home     state.Home
+	images   string
 	backends []sandbox.Backend
 	store    *artifact.Store
 	notes    []string
@@ -56,6 +61,9 @@ func New(c Config) (*Supervisor, error) {
 	}
 	s := &Supervisor{home: home, backends: c.Backends, store: artifact.Open(home.Artifacts(), artifact.Limits{}), swept: make(chan struct{})}
 	s.maxPrinted = 16 << 30
+	if s.images, err = filepath.Abs(cmp.Or(c.Images, os.Getenv("CORDON_IMAGES"), home.Images())); err != nil {
+		return nil, err
+	}
 	if s.notes, err = vfs.Recover(home.Journal()); err != nil {
 		s.notes = append(s.notes, "An interrupted apply could not be finished: "+err.Error())
 	}
@@ -73,6 +81,9 @@ func New(c Config) (*Supervisor, error) {
 
 // Home returns the folder that holds Cordon's state.
 func (s *Supervisor) Home() string { return string(s.home) }
+
+// Images returns the folder that holds built images.
+func (s *Supervisor) Images() string { return s.images }
 
 // Notes lists what New found that the user should know.
 func (s *Supervisor) Notes() []string { return s.notes }

@@ -21,6 +21,9 @@ const (
 	// slack is what a session over its disk limit may add while it tidies up:
 	// deleting a file of the host's takes a little space.
 	slack = 1 << 20
+	// defiance is what it may add while its processes are killed and killed again.
+	// More shows a guest that does not obey, and the whole sandbox is ended.
+	defiance = 64 << 20
 )
 
 // Events counts what has happened so far.
@@ -52,22 +55,47 @@ type Guard struct {
 	over                bool
 	used                int64
 	ceiling             int64 // while over, the use at which to stop everything again
+	firstOver           int64 // while over, the use at which it was first found to be
+	stops               int   // since then
 	calls               int
+	roused              bool // since the last tick
 	watching            bool
 }
 
-// New returns a Guard that rests until a call begins.
-func New(box sandbox.Sandbox, quota *vfs.Quota) *Guard { return &Guard{box: box, quota: quota} }
+// New returns a Guard that rests until a call begins. It goes on from what the
+// session's earlier one, if any, knew of the disk.
+func New(box sandbox.Sandbox, quota *vfs.Quota, earlier *Guard) *Guard {
+	g := &Guard{box: box, quota: quota}
+	if earlier != nil {
+		earlier.mu.Lock()
+		defer earlier.mu.Unlock()
+		g.over, g.used, g.ceiling, g.firstOver, g.stops = earlier.over, earlier.used, earlier.ceiling, earlier.firstOver, earlier.stops
+	}
+	return g
+}
+
+// Rouse makes the Guard look, even at a sandbox that claims to be idle.
+func (g *Guard) Rouse() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.roused = true
+	g.watch()
+}
+
+// watch needs mu.
+func (g *Guard) watch() {
+	if !g.watching {
+		g.watching = true
+		time.AfterFunc(interval, g.tick)
+	}
+}
 
 // Begin is called before each call, and End after it.
 func (g *Guard) Begin() Events {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.calls++
-	if !g.watching {
-		g.watching = true
-		time.AfterFunc(interval, g.tick)
-	}
+	g.watch()
 	return g.events
 }
 
@@ -103,7 +131,8 @@ func (g *Guard) tick() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.checkProcesses()
-	if g.watching = g.calls > 0 || g.box.Busy(); g.watching {
+	g.watching, g.roused = g.calls > 0 || g.roused || g.box.Busy(), false
+	if g.watching {
 		time.AfterFunc(interval, g.tick)
 	}
 }
@@ -137,10 +166,17 @@ func (g *Guard) checkDisk() {
 	used, over := g.quota.Check(g.box.Unlinked)
 	g.mu.Lock()
 	defer g.mu.Unlock()
+	if !g.over {
+		g.firstOver, g.stops = used, 0
+	}
 	if over && (!g.over || used > g.ceiling) {
 		g.ceiling = used + slack
 		g.events.DiskStops++
-		g.box.SignalAll(syscall.SIGKILL)
+		if g.stops++; g.stops > 2 && used > g.firstOver+defiance {
+			go g.box.Close() //nolint:errcheck // The session closes it again, and is told then.
+		} else {
+			g.box.SignalAll(syscall.SIGKILL)
+		}
 	}
 	g.over, g.used = over, used
 }

@@ -3,6 +3,7 @@
 //	sessions/ID/  a running session's layers, locked by its process
 //	artifacts/    the artifact store
 //	caches/NAME/  named caches
+//	images/       built images and their snapshots
 //	apply/        records of applies in progress
 //	calls.jsonl   the call log
 package state
@@ -58,6 +59,9 @@ func Open(dir string) (Home, error) {
 
 // Artifacts is the artifact store's folder.
 func (h Home) Artifacts() string { return string(h) + "/artifacts" }
+
+// Images is the image store's folder.
+func (h Home) Images() string { return string(h) + "/images" }
 
 // Journal is the folder for records of applies.
 func (h Home) Journal() string { return string(h) + "/apply" }

@@ -20,10 +20,12 @@ type Envelope struct {
 	Input json.RawMessage
 	// Changes asks for the workspace's changes in the result.
 	Changes bool
+	// Tier is the weakest that the call may run in.
+	Tier string
 }
 
-// ParseEnvelope decodes {"id", "name", "input", "changes"}. It ignores other
-// keys, so a model's tool_use block is accepted as it is. With an error it still
+// ParseEnvelope decodes {"id", "name", "input", "changes", "tier"}. It ignores
+// other keys, so a model's tool_use block is accepted as it is. With an error it still
 // returns the ID if that could be read, so that the answer can carry it.
 func ParseEnvelope(line []byte) (Envelope, error) {
 	if len(line) > MaxCall {
@@ -46,6 +48,7 @@ func parseEnvelope(line []byte) (Envelope, error) {
 		{name: "name", set: text(&e.Name)},
 		{name: "input", set: func(raw []byte) error { e.Input = raw; return nil }},
 		{name: "changes", set: boolean(&e.Changes)},
+		{name: "tier", set: text(&e.Tier)},
 	}
 	var first error
 	for m := range members(line) {
