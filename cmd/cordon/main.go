@@ -7,4 +7,4 @@ import (
 	"github.com/cordon-run/cordon/cmd/internal/cli"
 )
 
-func main() { os.Exit(cli.Main(os.Args[1:])) }
+func main() { os.Exit(cli.Main(os.Args[1:], nil)) }

@@ -14,8 +14,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/cordon-run/cordon/sandbox"
-	"github.com/cordon-run/cordon/sandbox/namespace"
 	"github.com/cordon-run/cordon/supervisor"
 )
 
@@ -32,8 +30,10 @@ type exitStatus int
 
 func (s exitStatus) Error() string { return "exit status " + strconv.Itoa(int(s)) }
 
-// Main runs the command line and returns the exit status.
-func Main(args []string) int {
+// Main runs the command line and returns the exit status. Without extras, it
+// hands all but a run in the default tier over to the program that has them.
+func Main(args []string, with *Extras) int {
+	extras = with
 	root := &cobra.Command{
 		Use:   "cordon",
 		Short: "Run AI agents' tool calls, and any other untrusted code, in a sandbox",
@@ -43,6 +43,7 @@ when you apply the changes.`,
 		Example: `  cordon run -- make test
   cordon run --diff -c 'gofmt -w .'
   echo '{"name":"Read","input":{"file_path":"go.mod"}}' | cordon call
+  cordon run --tier microvm -- make test
   cordon doctor`,
 		Version:       version(),
 		SilenceErrors: true,
@@ -53,6 +54,12 @@ when you apply the changes.`,
 		return fmt.Errorf("%w (see %s --help)", err, cmd.CommandPath())
 	})
 	root.AddCommand(runCommand(), callCommand(), artifactCommand(), doctorCommand(), versionCommand())
+	if extras != nil {
+		root.AddCommand(extras.Commands...)
+	} else if len(args) == 0 || args[0] != "run" {
+		// Much works without it.
+		root.AddCommand(missingCommand("image", handOver()))
+	}
 	root.SetArgs(args)
 
 	err := root.Execute()
@@ -77,13 +84,9 @@ func say(format string, args ...any) {
 	fmt.Fprintln(os.Stderr, "cordon:", strings.TrimRight(text, "\n"))
 }
 
-func backends() []sandbox.Backend {
-	return []sandbox.Backend{namespace.New(namespace.Options{})}
-}
-
 // withSupervisor runs work with a Supervisor.
-func withSupervisor(work func(*supervisor.Supervisor) error) error {
-	sup, err := supervisor.New(supervisor.Config{Backends: backends()})
+func withSupervisor(o TierOptions, work func(*supervisor.Supervisor) error) error {
+	sup, err := supervisor.New(supervisor.Config{Backends: o.backends()})
 	if err != nil {
 		return err
 	}
@@ -96,9 +99,9 @@ func withSupervisor(work func(*supervisor.Supervisor) error) error {
 	return work(sup)
 }
 
-// interruptible returns a context that a signal ends, with the exit status as
+// Interruptible returns a context that a signal ends, with the exit status as
 // its cause. A second signal ends Cordon at once.
-func interruptible() context.Context {
+func Interruptible() context.Context {
 	ctx, cancel := context.WithCancelCause(context.Background())
 	// With this, writing to a broken pipe is an error and not the end.
 	signal.Ignore(syscall.SIGPIPE)

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -28,19 +29,23 @@ type verdict string
 const (
 	good    verdict = "ok"
 	limited verdict = "limited"
+	absent  verdict = "absent"
 	broken  verdict = "failed"
 )
 
 func doctorCommand() *cobra.Command {
 	var asJSON bool
+	var tier string
+	var options TierOptions
 	cmd := &cobra.Command{
 		Use:   "doctor",
 		Short: "Check what each tier needs on this machine, and say how to fix what is missing",
-		Long: `Start a sandbox in each tier, run a command in it, and report what holds each
-limit. The exit status is 1 if a tier cannot run.`,
+		Long: `Start a sandbox, run a command in it, and report what holds each limit. Tiers
+that first need an image built are only checked, unless --tier names one.
+The exit status is 1 if a sandbox was tried and did not work.`,
 		Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			findings := examine(interruptible())
+			findings := examine(Interruptible(), sandbox.Tier(tier), options)
 			if asJSON {
 				if err := printJSON(struct {
 					Findings []finding `json:"findings"`
@@ -57,6 +62,8 @@ limit. The exit status is 1 if a tier cannot run.`,
 		},
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the findings as JSON")
+	cmd.Flags().StringVar(&tier, "tier", "", "try `TIER` alone, and build what it lacks")
+	options.addFlags(cmd)
 	return cmd
 }
 
@@ -69,11 +76,19 @@ func printFindings(findings []finding) {
 	}
 }
 
-func examine(ctx context.Context) (findings []finding) {
-	err := withSupervisor(func(sup *supervisor.Supervisor) error {
+func examine(ctx context.Context, only sandbox.Tier, options TierOptions) (findings []finding) {
+	err := withSupervisor(options, func(sup *supervisor.Supervisor) error {
 		findings = append(findings, finding{Subject: "state", Verdict: good, Detail: sup.Home()})
-		for _, backend := range backends() {
-			findings = append(findings, examineTier(ctx, sup, backend.Tier())...)
+		if only != "" {
+			findings = append(findings, examineTier(ctx, sup, only)...)
+			return nil
+		}
+		for _, backend := range options.backends() {
+			if slow, ok := backend.(sandbox.Preparer); ok {
+				findings = append(findings, checkTier(ctx, backend.Tier(), slow))
+			} else {
+				findings = append(findings, examineTier(ctx, sup, backend.Tier())...)
+			}
 		}
 		return nil
 	})
@@ -81,6 +96,15 @@ func examine(ctx context.Context) (findings []finding) {
 		findings = append(findings, finding{Subject: "state", Verdict: broken, Detail: err.Error()})
 	}
 	return findings
+}
+
+func checkTier(ctx context.Context, tier sandbox.Tier, backend sandbox.Preparer) finding {
+	detail, err := backend.Check(ctx)
+	if err != nil {
+		cause, fix, _ := strings.Cut(err.Error(), ". To fix it, ")
+		return finding{Subject: string(tier), Verdict: absent, Detail: cause, Fix: fix}
+	}
+	return finding{Subject: string(tier), Verdict: good, Detail: fmt.Sprintf("found %s; --tier %s starts one", detail, tier)}
 }
 
 // examineTier tries the real thing: a sandbox with a workspace and every limit.
@@ -109,7 +133,7 @@ func examineTier(ctx context.Context, sup *supervisor.Supervisor, tier sandbox.T
 	var kernel unix.Utsname
 	_ = unix.Uname(&kernel) // Fails only for a bad pointer.
 	findings := []finding{
-		{Subject: name, Verdict: good, Detail: "ran a command in a sandbox on Linux " + unix.ByteSliceToString(kernel.Release[:])},
+		{Subject: name, Verdict: good, Detail: "ran a command in a sandbox on " + cmp.Or(info.Boundary, "Linux "+unix.ByteSliceToString(kernel.Release[:]))},
 		{Subject: name + " identity", Verdict: good, Detail: info.Identity},
 	}
 	for _, limit := range []string{"memory", "pids", "cpus"} {

@@ -11,7 +11,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/cordon-run/cordon/sandbox"
 	"github.com/cordon-run/cordon/supervisor"
 	"github.com/cordon-run/cordon/supervisor/policy"
 	"github.com/cordon-run/cordon/vfs"
@@ -24,6 +23,7 @@ type sessionFlags struct {
 	empty, snapshot, writeThrough bool
 	mounts, env, artifacts        []string
 	policy                        policy.Policy
+	tiers                         TierOptions
 	output                        int64
 
 	apply   bool
@@ -48,8 +48,9 @@ func addSessionFlags(cmd *cobra.Command) *sessionFlags {
 	f.StringArrayVar(&s.mounts, "mount", nil, "show another folder, copy-on-write, as `HOST[:GUEST]`")
 	f.StringVar(&s.cache, "cache", "", "keep package and build caches between runs under `NAME`")
 	f.StringArrayVar(&s.env, "env", nil, "set `KEY=VALUE`, or pass KEY on from your environment")
-	f.StringVar((*string)(&s.policy.Tier), "tier", string(s.policy.Tier), "the `TIER` of sandbox")
-	f.StringVar(&s.image, "image", "host", "the `IMAGE` that supplies the programs")
+	f.StringVar((*string)(&s.policy.Tier), "tier", string(s.policy.Tier), "the `TIER` of sandbox: namespace or microvm")
+	f.StringVar(&s.image, "image", "", "the `IMAGE` that supplies the programs (default host; base in a microVM)")
+	s.tiers.addFlags(cmd)
 	f.Var(durationFlag{&limits.Timeout}, "timeout", "the longest that a call may take")
 	f.Var(sizeFlag{&limits.Memory}, "memory", "memory for all processes together")
 	f.Float64Var(&limits.CPUs, "cpus", 0, "use at most `N` processors, such as 0.5 (default all)")
@@ -59,9 +60,8 @@ func addSessionFlags(cmd *cobra.Command) *sessionFlags {
 	f.BoolVar(&limits.Require, "require-limits", false, "refuse to run if this host cannot hold a limit")
 
 	// These fail only for a flag that does not exist.
-	_ = errors.Join(cmd.MarkFlagDirname("workspace"), cmd.MarkFlagDirname("mount"), cmd.MarkFlagDirname("out"),
-		cmd.RegisterFlagCompletionFunc("tier", cobra.FixedCompletions([]string{string(sandbox.Namespace)}, cobra.ShellCompDirectiveNoFileComp)),
-		cmd.RegisterFlagCompletionFunc("image", cobra.FixedCompletions([]string{"host"}, cobra.ShellCompDirectiveNoFileComp)))
+	_ = errors.Join(cmd.MarkFlagDirname("workspace"), cmd.MarkFlagDirname("mount"), cmd.MarkFlagDirname("out"))
+	complete(cmd, "image", "host", "base")
 	return s
 }
 

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/cordon-run/cordon/sandbox"
 	"github.com/cordon-run/cordon/supervisor"
 	"github.com/cordon-run/cordon/vfs"
 )
@@ -34,8 +35,13 @@ func (f *sessionFlags) withSession(work func(context.Context, session) error) er
 			return err
 		}
 	}
-	ctx := interruptible()
-	err = withSupervisor(func(sup *supervisor.Supervisor) error {
+	if f.policy.Tier != sandbox.Namespace {
+		if err := handOver(); err != nil {
+			return err
+		}
+	}
+	ctx := Interruptible()
+	err = withSupervisor(f.tiers, func(sup *supervisor.Supervisor) error {
 		s, err := sup.NewSession(ctx, options)
 		if err != nil {
 			return err

@@ -1,0 +1,94 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cordon-run/cordon/sandbox"
+	"github.com/cordon-run/cordon/sandbox/namespace"
+	"github.com/cordon-run/cordon/supervisor"
+)
+
+// fullProgram lies beside cordon. Linking what it has would slow every "cordon run".
+const fullProgram = "cordon-full"
+
+// Extras are what fullProgram adds.
+type Extras struct {
+	Backends func(TierOptions) []sandbox.Backend
+	Commands []*cobra.Command
+}
+
+// extras is nil in cordon itself.
+var extras *Extras
+
+// TierOptions are the flags that configure back ends.
+type TierOptions struct {
+	VMM               string
+	Emulate, ColdBoot bool
+}
+
+func (o *TierOptions) addFlags(cmd *cobra.Command) {
+	f := cmd.Flags()
+	f.StringVar(&o.VMM, "vmm", "", "run microVMs with `VMM`: firecracker or qemu (default the first that is installed)")
+	f.BoolVar(&o.Emulate, "emulate", false, "emulate microVMs with QEMU, without KVM: slow, and no security boundary by itself")
+	f.BoolVar(&o.ColdBoot, "cold-boot", false, "boot each microVM, and use no snapshot")
+	complete(cmd, "vmm", "firecracker", "qemu")
+	complete(cmd, "tier", string(sandbox.Namespace), string(sandbox.MicroVM))
+}
+
+func complete(cmd *cobra.Command, flag string, values ...string) {
+	// This fails only for a flag that does not exist.
+	_ = cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp))
+}
+
+func (o TierOptions) backends() []sandbox.Backend {
+	all := []sandbox.Backend{namespace.New(namespace.Options{})}
+	if extras != nil {
+		all = append(all, extras.Backends(o)...)
+	}
+	return all
+}
+
+// handOver becomes fullProgram, unless this is it already. It returns an error if it cannot.
+func handOver() error {
+	if extras != nil {
+		return nil
+	}
+	self, err := os.Executable()
+	if err == nil {
+		err = syscall.Exec(filepath.Join(filepath.Dir(self), fullProgram), os.Args, os.Environ())
+	}
+	return fmt.Errorf("%s must be installed beside %s: %w", fullProgram, self, err)
+}
+
+// missingCommand stands for one of the Extras' where fullProgram is missing.
+func missingCommand(name string, why error) *cobra.Command {
+	return &cobra.Command{Use: name, Hidden: true, DisableFlagParsing: true, RunE: func(*cobra.Command, []string) error { return why }}
+}
+
+// ImagesDir returns the folder that holds built images.
+func ImagesDir() (dir string, err error) {
+	err = withSupervisor(TierOptions{}, func(sup *supervisor.Supervisor) error {
+		dir = sup.Images()
+		return nil
+	})
+	return dir, err
+}
+
+// Progress shows each line written to it as Cordon's own words.
+var Progress io.Writer = progress{}
+
+type progress struct{}
+
+func (progress) Write(p []byte) (int, error) {
+	for line := range strings.Lines(string(p)) {
+		say("%s", line)
+	}
+	return len(p), nil
+}
