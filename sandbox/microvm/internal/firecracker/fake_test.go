@@ -36,6 +36,7 @@ type fake struct {
 	ended   chan struct{}
 	end     sync.Once
 	status  int
+	swept   string
 
 	mu       sync.Mutex
 	requests []string
@@ -86,7 +87,7 @@ func (f *fake) host(path string) string {
 	if !ok {
 		f.t.Errorf("%s is outside the one folder that the monitor can write to", path)
 	}
-	return pathOf(f.dir) + "/" + name
+	return vmm.PathOf(f.dir) + "/" + name
 }
 
 func (f *fake) listen(path string, serve func(net.Conn)) {
@@ -207,7 +208,11 @@ func (f *fake) hasEnded() bool {
 	}
 }
 
-func (f *fake) Sweep(string) error      { return nil }
+func (f *fake) Sweep(dir string) error {
+	f.swept = dir
+	return nil
+}
+
 func (f *fake) Dir() string             { return f.program.Dir }
 func (f *fake) Signal(s syscall.Signal) { f.exit(128 + int(s)) }
 func (f *fake) Ended() <-chan struct{}  { return f.ended }

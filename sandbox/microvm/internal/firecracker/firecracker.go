@@ -3,15 +3,13 @@
 package firecracker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"path/filepath"
 	"sync"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/cordon-run/cordon/sandbox"
 	"github.com/cordon-run/cordon/sandbox/microvm/internal/vmm"
@@ -74,32 +72,26 @@ func (d *driver) Start(ctx context.Context, c vmm.Config) (vmm.Machine, error) {
 		Dir: c.Dir, Files: sharedFiles(c), KVM: true, Hidden: c.Hidden, Limits: c.Limits, Output: &m.output,
 		Args: []string{d.Path, "--api-sock", vmm.WorkDir + "/" + apiSocket, "--level", "Error"},
 	}
+	// It writes nothing larger than a snapshot.
+	program.Limits.FileSize = cmp.Or(c.Limits.FileSize, max(int64(c.MemoryMiB)<<20, maxState))
 	if c.Console != nil {
 		program.Output = io.MultiWriter(&m.output, c.Console)
 	}
 	if d.jailed {
-		m.Process, err = startJail(found.jailer, program, c)
+		m.Process, err = startJail(found.jailer, program, c.Template)
 	} else {
 		m.Process, err = d.Confiner.Start(ctx, program)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("start Firecracker: %w", err)
 	}
-	if m.dir, err = os.OpenFile(m.Dir(), unix.O_PATH|unix.O_DIRECTORY, 0); err == nil {
-		err = m.start(ctx, found.version)
-	}
-	if err != nil {
+	if err := m.start(ctx, found.version); err != nil {
 		return nil, errors.Join(err, m.Close())
 	}
 	return m, nil
 }
 
-func (d *driver) Sweep(dir string) error {
-	if d.jailed {
-		return sweepJail(dir)
-	}
-	return d.Confiner.Sweep(dir)
-}
+func (d *driver) Sweep(dir string) error { return errors.Join(sweepJail(dir), d.Confiner.Sweep(dir)) }
 
 // sharedFiles maps the paths that the monitor will open to the host's files.
 func sharedFiles(c vmm.Config) map[string]string {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -15,6 +14,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/cordon-run/cordon/sandbox/microvm/internal/cpu"
 )
 
 // oldestMinor is the first 1.x release in which a vsock connection made just
@@ -100,25 +101,6 @@ func findJailer(ctx context.Context, firecracker, version string) (string, error
 func (i *installation) key() string {
 	var host unix.Utsname
 	_ = unix.Uname(&host) // It fails only for a bad pointer.
-	sum := sha256.Sum256(fmt.Appendln(nil, i.version, i.stamp, kernelArgs, host.Release, host.Version, processorModel()))
+	sum := sha256.Sum256(fmt.Appendln(nil, i.version, i.stamp, kernelArgs, host.Release, host.Version, cpu.Model()))
 	return fmt.Sprintf("firecracker-%x", sum[:16])
-}
-
-// processorModel reads only the first processor's entry, since each one costs the kernel work.
-func processorModel() (model []string) {
-	f, err := os.Open("/proc/cpuinfo")
-	if err != nil {
-		return nil
-	}
-	defer f.Close()
-	text, _ := io.ReadAll(io.LimitReader(f, 4096)) // Whatever there is tells hosts apart.
-	first, _, _ := strings.Cut(string(text), "\n\n")
-	for line := range strings.Lines(first) {
-		switch name, _, _ := strings.Cut(line, ":"); strings.TrimSpace(name) {
-		case "vendor_id", "cpu family", "model", "model name", "stepping", "microcode", "flags",
-			"CPU implementer", "CPU variant", "CPU part", "CPU revision", "Features":
-			model = append(model, line)
-		}
-	}
-	return model
 }

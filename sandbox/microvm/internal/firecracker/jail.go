@@ -41,7 +41,7 @@ type jail struct {
 	pid int // 0 unless it is safe to signal
 }
 
-func startJail(jailer string, p vmm.Program, c vmm.Config) (vmm.Process, error) {
+func startJail(jailer string, p vmm.Program, template bool) (vmm.Process, error) {
 	output, theirs, err := os.Pipe()
 	if err != nil {
 		return nil, err
@@ -49,7 +49,7 @@ func startJail(jailer string, p vmm.Program, c vmm.Config) (vmm.Process, error) 
 	j := &jail{ended: make(chan struct{})}
 	j.close = sync.OnceValue(j.release)
 	if j.cgroups, err = newJailCgroups(p.Dir, p.Limits); err == nil {
-		err = onSpareThread(func() error { return j.launch(jailer, p, c, theirs) })
+		err = onSpareThread(func() error { return j.launch(jailer, p, template, theirs) })
 	}
 	theirs.Close()
 	go j.wait(j.pid, output, p.Output)
@@ -76,7 +76,7 @@ func onSpareThread(f func() error) error {
 }
 
 // launch changes its thread for good, and the jailer inherits the changes.
-func (j *jail) launch(jailer string, p vmm.Program, c vmm.Config, output *os.File) error {
+func (j *jail) launch(jailer string, p vmm.Program, template bool, output *os.File) error {
 	if err := unix.Unshare(unix.CLONE_NEWPID | unix.CLONE_NEWNET | unix.CLONE_NEWIPC); err != nil {
 		return unavailable(fmt.Sprintf("root may not make the jail's namespaces here (%v)", err), "grant CAP_SYS_ADMIN, or run Cordon as another user")
 	}
@@ -96,14 +96,14 @@ func (j *jail) launch(jailer string, p vmm.Program, c vmm.Config, output *os.Fil
 		return err
 	}
 	base := filepath.Join(p.Dir, "jail")
-	if j.work, err = furnish(filepath.Join(base, filepath.Base(program), jailName, "root"), p, c.Template, id); err != nil {
+	if j.work, err = furnish(filepath.Join(base, filepath.Base(program), jailName, "root"), p, template, id); err != nil {
 		return err
 	}
 	return j.startJailer(append([]string{
 		jailer, "--id", jailName, "--exec-file", program, "--chroot-base-dir", base,
 		"--uid", strconv.Itoa(id), "--gid", strconv.Itoa(id),
 		"--resource-limit", fmt.Sprint("no-file=", maxDescriptors),
-		"--resource-limit", fmt.Sprint("fsize=", max(int64(c.MemoryMiB)<<20, maxState)),
+		"--resource-limit", fmt.Sprint("fsize=", p.Limits.FileSize),
 		"--",
 	}, p.Args[1:]...), p.Limits.Pids, output)
 }
@@ -186,7 +186,7 @@ func reap(pid int) int {
 	return status.ExitStatus()
 }
 
-func (j *jail) Dir() string { return pathOf(j.work) }
+func (j *jail) Dir() string { return vmm.PathOf(j.work) }
 
 func (j *jail) Signal(signal syscall.Signal) {
 	j.mu.Lock()

@@ -55,9 +55,11 @@ func TestJail(t *testing.T) {
 	}
 }
 
-func TestSweepJail(t *testing.T) {
-	dir, d := t.TempDir(), &driver{jailed: true}
+func TestSweep(t *testing.T) {
+	dir, f := t.TempDir(), newFake(t)
+	d := New(Options{Confiner: f})
 	must(t, d.Sweep(dir))
+	equal(t, "swept by the confiner", f.swept, dir)
 	group := filepath.Join(t.TempDir(), "cordon-1")
 	must(t, os.Mkdir(group, 0o755))
 	must(t, os.WriteFile(filepath.Join(dir, cgroupRecord), []byte(group), 0o600))

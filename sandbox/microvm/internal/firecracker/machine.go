@@ -4,9 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
+	"sync"
+	"syscall"
 	"time"
 
 	"github.com/firecracker-microvm/firecracker-go-sdk/client/models"
@@ -29,8 +30,10 @@ const guestCID = 3
 type machine struct {
 	vmm.Process
 	config vmm.Config
-	dir    *os.File // the process's working folder
 	output tail
+	// folder is read-locked while Dir is in use. A jail's names a descriptor,
+	// which after Close could lead to another machine.
+	folder sync.RWMutex
 }
 
 func (m *machine) start(ctx context.Context, version string) error {
@@ -98,6 +101,8 @@ func (m *machine) explain(ctx context.Context, doing string, err error) error {
 }
 
 func (m *machine) Close() error {
-	m.dir.Close()
+	m.Signal(syscall.SIGKILL) // That ends any wait for its sockets.
+	m.folder.Lock()
+	defer m.folder.Unlock()
 	return m.Process.Close()
 }

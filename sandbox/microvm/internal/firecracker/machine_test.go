@@ -21,7 +21,7 @@ func equal(t *testing.T, what string, got, want any) {
 
 func TestBoot(t *testing.T) {
 	f, c := newFake(t), config(t)
-	c.KernelArgs, c.Limits = []string{"quiet", "--", "machine"}, sandbox.Limits{Memory: 1 << 30}
+	c.KernelArgs, c.Limits = []string{"quiet", "--", "machine"}, sandbox.Limits{Memory: 1 << 30, FileSize: 1 << 20}
 	f.mustStart(c)
 
 	requests, bodies := f.seen()

@@ -62,12 +62,14 @@ func (m *machine) dump(ctx context.Context) error {
 
 // export copies a file of the monitor's, whose size must be within bounds, to a new one in dir.
 func (m *machine) export(ctx context.Context, name, dir string, least, most int64) error {
-	node, err := m.find(name, 0)
+	m.folder.RLock()
+	node, err := vmm.Find(m.Process, name, 0)
+	m.folder.RUnlock()
 	if err != nil {
 		return err
 	}
 	defer node.Close()
-	from, err := os.Open(pathOf(node))
+	from, err := os.Open(vmm.PathOf(node))
 	if err != nil {
 		return err
 	}
