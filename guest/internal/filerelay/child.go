@@ -124,6 +124,12 @@ func (c *child) route(request []byte) route {
 			c.answer(header, unix.ENODATA)
 			return drop
 		}
+	case fuse.Setxattr:
+		// cp and mv try to set an access list on each file.
+		if !served(body[unsafe.Sizeof(fuse.SetxattrIn{}):]) {
+			c.answer(header, unix.EOPNOTSUPP)
+			return drop
+		}
 	case fuse.Release, fuse.Releasedir:
 		c.answer(header, 0)
 		header.Unique = fuse.Answered

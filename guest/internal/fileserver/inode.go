@@ -82,8 +82,9 @@ func (t *tree) recognize(n *node, st *status) bool {
 	case is.kind == unix.S_IFDIR:
 		// An overlay renumbers folders at will, so a folder is known by its name alone.
 		t.folders.clear()
-	case !n.copied || was.born != is.born:
+	case n.copied && was.born == is.born && is.born != 0:
 		// A copy may keep the original's number until the host's kernel drops it from its cache.
+	default:
 		return false
 	}
 	t.inodes.move(n, is)

@@ -17,6 +17,8 @@ import (
 func (s *server) opendir(n *node, _ *request) error {
 	if !n.is(unix.S_IFDIR) {
 		return unix.ENOTDIR
+	} else if n != s.root && len(n.places) == 0 {
+		return unix.ENOENT
 	}
 	fd, st, err := s.reopen(n, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC)
 	if err != nil {

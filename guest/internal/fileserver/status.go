@@ -25,7 +25,13 @@ type identity struct {
 }
 
 func (st *status) identity() identity {
-	return identity{st.Mnt_id, unix.Mkdev(st.Dev_major, st.Dev_minor), st.Ino, nanoseconds(st.Btime), st.Mode & unix.S_IFMT}
+	id := identity{mount: st.Mnt_id, device: unix.Mkdev(st.Dev_major, st.Dev_minor), inode: st.Ino, kind: st.Mode & unix.S_IFMT}
+	if st.Mask&unix.STATX_BTIME != 0 {
+		id.born = nanoseconds(st.Btime)
+	} else if id.kind == unix.S_IFLNK {
+		id.born = nanoseconds(st.Mtime) // The guest keeps a link's target for good.
+	}
+	return id
 }
 
 // A version changes when a file's contents do.

@@ -125,11 +125,11 @@ func (t *tree) attach(n *node, p place) {
 	t.names++
 }
 
-// detach frees a name, and returns the node that had it, if any.
-func (t *tree) detach(p place) *node {
+// detach frees a name.
+func (t *tree) detach(p place) {
 	n := p.parent.children[p.name]
 	if n == nil {
-		return nil
+		return
 	}
 	delete(p.parent.children, p.name)
 	if len(p.parent.children) == 0 {
@@ -139,7 +139,6 @@ func (t *tree) detach(p place) *node {
 	n.places = slices.Delete(n.places, i, i+1)
 	t.names--
 	t.folders.drop(n)
-	return n
 }
 
 func (t *tree) forget(id, lookups uint64) {
