@@ -2,7 +2,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 LINT_VERSION := v2.15.0
 LINT := .tools/golangci-lint-$(LINT_VERSION)
 
-.PHONY: build demo test test-vm lint bench clean
+.PHONY: build demo test test-vm test-firecracker lint bench clean
 
 # Static binaries in bin/. Root's sandboxes run the agent as another user.
 build:
@@ -18,7 +18,11 @@ test: lint
 
 # The same sandbox on a stock kernel with cgroups v2, under emulation.
 test-vm:
-	scripts/vm-test.sh
+	scripts/lab/test-vm.sh
+
+# The microvm tier on a real Firecracker, if there is one. Without KVM, under emulation.
+test-firecracker:
+	@scripts/lab/test-firecracker.sh
 
 lint: $(LINT)
 	go build ./...

@@ -1,5 +1,5 @@
 #!/busybox sh
-# The first process of vm-test.sh's machine. It mounts what systemd would.
+# The first process of the emulated machine. It mounts what systemd would.
 set -e
 /busybox mount -t devtmpfs -o nosuid dev /dev
 for module in /modules/*; do /busybox insmod "$module"; done
@@ -30,4 +30,4 @@ for dir in dev/shm run tmp var/tmp; do
 	/busybox mount -t tmpfs -o nosuid,nodev tmpfs $dir
 done
 /busybox ip link set lo up
-exec /busybox switch_root /root /opt/cordon/vm-stages.sh "$@"
+exec /busybox switch_root /root /opt/cordon/harness.sh "$@"
