@@ -10,7 +10,8 @@ import (
 )
 
 // A child is a forked process with no Go runtime, whose scheduler and timers
-// would cost more than the copying. Its code must not allocate or grow the stack.
+// would cost more than the copying. Its code must not call the runtime, as
+// even copy does under the race detector.
 type child struct {
 	device, stream uintptr
 	buf            []byte
@@ -118,6 +119,10 @@ func (c *child) route(request []byte) route {
 		// The server finishes what it has begun. After this the kernel asks no more.
 		c.answer(header, unix.ENOSYS)
 		return drop
+	case fuse.Ioctl:
+		// Python asks of every file that it opens whether it is a terminal.
+		c.answer(header, unix.ENOTTY)
+		return drop
 	case fuse.Getxattr:
 		// The kernel itself asks for security.capability, before it writes to a file.
 		if !served(body[unsafe.Sizeof(fuse.GetxattrIn{}):]) {
@@ -144,7 +149,12 @@ func (c *child) route(request []byte) route {
 //go:nosplit
 //go:norace
 func served(name []byte) bool {
-	return len(name) >= len(fuse.XattrPrefix) && string(name[:len(fuse.XattrPrefix)]) == fuse.XattrPrefix
+	for i := range len(fuse.XattrPrefix) {
+		if i == len(name) || name[i] != fuse.XattrPrefix[i] {
+			return false
+		}
+	}
+	return true
 }
 
 //go:nosplit
@@ -155,30 +165,33 @@ func (c *child) answer(to *fuse.InHeader, errno syscall.Errno) {
 	_, _ = transfer(unix.SYS_WRITE, c.device, (*[fuse.OutHeaderSize]byte)(unsafe.Pointer(&reply))[:]) // The caller may have gone.
 }
 
+// deliverReplies never moves data: a reply that starts in the buffer's first
+// half is completed in the second, and then the buffer is empty.
+//
 //go:nosplit
 //go:norace
 //go:nocheckptr
 func (c *child) deliverReplies() {
-	for end := 0; ; {
-		n, errno := transfer(unix.SYS_READ, c.stream, c.buf[end:])
+	for start, end := 0, 0; ; {
+		size := fuse.OutHeaderSize
+		if end-start >= size {
+			size = int((*fuse.OutHeader)(unsafe.Pointer(&c.buf[start])).Len)
+		}
+		if size < fuse.OutHeaderSize || size > fuse.MaxMessage {
+			return
+		}
+		if end-start >= size {
+			// This fails for a caller that has gone, or a node that the kernel has forgotten.
+			_, _ = transfer(unix.SYS_WRITE, c.device, c.buf[start:start+size])
+			if start += size; start == end {
+				start, end = 0, 0
+			}
+			continue
+		}
+		n, errno := transfer(unix.SYS_READ, c.stream, c.buf[end:max(start+size, fuse.MaxMessage)])
 		if errno != 0 || n == 0 {
 			return
 		}
 		end += n
-		start := 0
-		for end-start >= fuse.OutHeaderSize {
-			size := int((*fuse.OutHeader)(unsafe.Pointer(&c.buf[start])).Len)
-			if size < fuse.OutHeaderSize || size > fuse.MaxMessage {
-				return
-			} else if size > end-start {
-				break
-			}
-			// This fails for a caller that has gone, or a node that the kernel has forgotten.
-			_, _ = transfer(unix.SYS_WRITE, c.device, c.buf[start:start+size])
-			start += size
-		}
-		if start > 0 {
-			end = copy(c.buf, c.buf[start:end])
-		}
 	}
 }

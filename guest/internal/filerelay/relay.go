@@ -55,7 +55,7 @@ func (r *Relay) start(stream int) (pids []int, err error) {
 		return nil, fmt.Errorf("open the file stream: %w", err)
 	}
 	// Pages that are never touched cost nothing, which the heap does not promise.
-	buf, err := unix.Mmap(-1, 0, maxHeld+fuse.MaxMessage, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS)
+	buf, err := unix.Mmap(-1, 0, 2*fuse.MaxMessage, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS)
 	if err != nil {
 		return nil, fmt.Errorf("allocate the file relay's buffer: %w", err)
 	}

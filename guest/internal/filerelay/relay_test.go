@@ -98,6 +98,21 @@ func TestRepliesArriveWhole(t *testing.T) {
 	}
 }
 
+func TestRepliesMayOutrunTheBuffer(t *testing.T) {
+	r := newRig(t)
+	one := reply(1, 0, bytes.Repeat([]byte("abcdefg"), 9001))
+	many := 5 * fuse.MaxMessage / len(one)
+	sent := make(chan error, 1)
+	go func() {
+		_, err := r.server.Write(bytes.Repeat(one, many))
+		sent <- err
+	}()
+	for range many {
+		r.kernelGets(one)
+	}
+	must(t, <-sent)
+}
+
 func TestKnownAnswersAreGivenAtOnce(t *testing.T) {
 	r := newRig(t)
 	xattr := func(op fuse.Opcode, name string) []byte {
@@ -109,6 +124,8 @@ func TestKnownAnswersAreGivenAtOnce(t *testing.T) {
 	r.kernelGets(reply(1, unix.EOPNOTSUPP, nil))
 	r.send(r.kernel, request(fuse.Interrupt, 3, make([]byte, 8)))
 	r.kernelGets(reply(3, unix.ENOSYS, nil))
+	r.send(r.kernel, request(fuse.Ioctl, 2, make([]byte, 32)))
+	r.kernelGets(reply(2, unix.ENOTTY, nil))
 	for _, op := range []fuse.Opcode{fuse.Getxattr, fuse.Setxattr} {
 		r.send(r.kernel, xattr(op, "user.a"))
 		r.serverGets(xattr(op, "user.a"))

@@ -65,6 +65,7 @@ const (
 	Access        Opcode = 34
 	Create        Opcode = 35
 	Interrupt     Opcode = 36
+	Ioctl         Opcode = 39
 	BatchForget   Opcode = 42
 	Fallocate     Opcode = 43
 	Readdirplus   Opcode = 44
