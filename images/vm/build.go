@@ -85,7 +85,7 @@ func (s *Store) Build(ctx context.Context, recipe Recipe, opts BuildOptions) (_ 
 	if err := s.create(ctx); err != nil {
 		return nil, err
 	}
-	return b.image(ctx, true)
+	return b.namedImage(ctx, true)
 }
 
 // A build gets the parts of one image.
@@ -112,25 +112,27 @@ func (b *build) sayer(part string) func(string) {
 	}
 }
 
-func (b *build) image(ctx context.Context, save bool) (*Image, error) {
-	// Before the kernel is fetched for nothing.
-	if root := b.store.roots.Find(b.rootKey()); root != nil {
-		defer root.Release()
-	} else if err := debian.CanBootstrap(); err != nil {
-		return nil, err
-	}
+func (b *build) image(ctx context.Context) (*Image, error) {
 	image, err := b.kernelImage(ctx)
 	if err != nil {
 		return nil, err
 	}
 	root, err := b.part(ctx, b.store.roots, b.rootKey(), "root", b.fillRoot)
-	if err == nil {
-		image.addRoot(root, b.Env)
-		if save {
-			err = b.store.save(ctx, b.record)
-		}
-	}
 	if err != nil {
+		image.Release()
+		return nil, err
+	}
+	image.addRoot(root, b.Env)
+	return image, nil
+}
+
+// namedImage saves the name while it holds the parts, which Prune would otherwise take.
+func (b *build) namedImage(ctx context.Context, overwrite bool) (*Image, error) {
+	image, err := b.image(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := b.store.save(ctx, b.record, overwrite); err != nil {
 		image.Release()
 		return nil, err
 	}
@@ -173,6 +175,12 @@ func (b *build) part(ctx context.Context, c cache.Cache, key, part string, fill 
 }
 
 func (b *build) fillRoot(ctx context.Context, dir string, builder debian.Builder) (cache.Notes, error) {
+	// mmdebstrap would come upon a misspelt name only halfway.
+	if len(b.Packages) > 0 {
+		if err := builder.Resolve(ctx, b.allPackages()); err != nil {
+			return cache.Notes{}, err
+		}
+	}
 	return cache.Notes{}, createPublic(filepath.Join(dir, rootFile), func(image *os.File) error {
 		// Either side's failure ends the other, and the first is the one to report.
 		ctx, stop := context.WithCancelCause(ctx)
@@ -184,7 +192,7 @@ func (b *build) fillRoot(ctx context.Context, dir string, builder debian.Builder
 			if err := builder.Bootstrap(ctx, b.allPackages(), w); err != nil {
 				stop(err)
 			}
-			w.Close()
+			_ = w.Close() // A pipe's cannot fail.
 		}()
 		if err := rootfs.Write(image, r); err != nil {
 			stop(err)

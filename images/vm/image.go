@@ -40,7 +40,11 @@ func (s *Store) Use(ctx context.Context, name string, progress io.Writer) (*Imag
 	if err != nil {
 		return nil, err
 	}
-	return s.newBuild(r, progress).image(ctx, !saved)
+	if !saved {
+		// Someone may give Base another recipe meanwhile.
+		return s.newBuild(r, progress).namedImage(ctx, false)
+	}
+	return s.newBuild(r, progress).image(ctx)
 }
 
 // UseKernel is Use for the kernel of Base alone. The image has no Root.

@@ -7,7 +7,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 )
 
 const defaultSuite = "bookworm"
@@ -68,31 +67,26 @@ func (r Recipe) check() error {
 
 var errModulesAlone = errors.New("modules go with a kernel of your own; name it too, or leave them out")
 
-// These are compiled on first use, to keep them out of every program's start.
 var (
-	namePattern     = lazyPattern(`^[a-z0-9][a-z0-9._-]*$`)
-	suitePattern    = lazyPattern(`^[a-z]+$`)
-	mirrorPattern   = lazyPattern(`^https?://([\w.-]+|\[[0-9a-fA-F:]+\])(:[0-9]+)?(/[\w./~%+:-]*)?$`)
-	packagePattern  = lazyPattern(`^[a-z0-9][a-z0-9+.-]*[a-z0-9+]$`) // A final "-" would tell apt to remove it.
-	variablePattern = lazyPattern(`^[A-Za-z_]\w*$`)
+	namePattern     = regexp.MustCompile(`^[a-z0-9][a-z0-9._-]*$`)
+	suitePattern    = regexp.MustCompile(`^[a-z]+$`)
+	mirrorPattern   = regexp.MustCompile(`^https?://([\w.-]+|\[[0-9a-fA-F:]+\])(:[0-9]+)?(/[\w./~%+:-]*)?$`)
+	packagePattern  = regexp.MustCompile(`^[a-z0-9][a-z0-9+.-]*[a-z0-9+]$`) // A final "-" would tell apt to remove it.
+	variablePattern = regexp.MustCompile(`^[A-Za-z_]\w*$`)
 )
-
-func lazyPattern(pattern string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
-}
 
 func checkName(name string) error {
 	switch {
 	case name == "host":
 		return errors.New(`the name "host" stands for the host's own files; choose another`)
-	case len(name) > 64 || !namePattern().MatchString(name):
+	case len(name) > 64 || !namePattern.MatchString(name):
 		return fmt.Errorf(`%q cannot name an image; use up to 64 lower-case letters, digits, ".", "_" and "-", and begin with a letter or a digit`, name)
 	}
 	return nil
 }
 
 func checkSuite(suite string) error {
-	if !suitePattern().MatchString(suite) {
+	if !suitePattern.MatchString(suite) {
 		return fmt.Errorf("%q is not a Debian suite; write its code name, such as bookworm or trixie", suite)
 	}
 	return nil
@@ -102,7 +96,7 @@ func checkMirror(mirror string) error {
 	switch {
 	case strings.Contains(mirror, "@"):
 		return errors.New("a mirror's URL cannot hold a login, since the recipe is stored; reach it through a proxy")
-	case !mirrorPattern().MatchString(mirror):
+	case !mirrorPattern.MatchString(mirror):
 		return fmt.Errorf("%q is not a mirror's URL; write one like http://deb.debian.org/debian", mirror)
 	}
 	return nil
@@ -111,9 +105,9 @@ func checkMirror(mirror string) error {
 func checkPackage(name string) error {
 	fix := `use lower-case letters, digits, "+", "." and "-"`
 	switch {
-	case packagePattern().MatchString(name):
+	case packagePattern.MatchString(name):
 		return nil
-	case packagePattern().MatchString(strings.ToLower(name)):
+	case packagePattern.MatchString(strings.ToLower(name)):
 		fix = "write " + strings.ToLower(name)
 	case strings.ContainsAny(name, " ,"):
 		fix = "give each package an item of its own"
@@ -125,7 +119,7 @@ func checkPackage(name string) error {
 
 func checkVariable(name, value string) error {
 	switch {
-	case !variablePattern().MatchString(name):
+	case !variablePattern.MatchString(name):
 		return fmt.Errorf(`%q cannot name a variable; use letters, digits and "_", and do not begin with a digit`, name)
 	case strings.Contains(value, "\x00"):
 		return fmt.Errorf("the value of %s has a NUL character; remove it", name)

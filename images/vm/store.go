@@ -138,7 +138,7 @@ type record struct {
 
 func (s *Store) recordPath(name string) string { return s.path("names", name+".json") }
 
-func (s *Store) save(ctx context.Context, r record) error {
+func (s *Store) save(ctx context.Context, r record, overwrite bool) error {
 	data, err := json.MarshalIndent(r, "", "  ")
 	if err != nil {
 		return err
@@ -148,6 +148,9 @@ func (s *Store) save(ctx context.Context, r record) error {
 		return err
 	}
 	defer unlock()
+	if _, err := os.Stat(s.recordPath(r.Name)); err == nil && !overwrite {
+		return nil
+	}
 	return s.replace(s.recordPath(r.Name), append(data, '\n'))
 }
 

@@ -105,7 +105,7 @@ func (c Cache) reuse(job Job) *Entry {
 	return e
 }
 
-func (c Cache) make(job Job) (_ *Entry, err error) {
+func (c Cache) make(job Job) (*Entry, error) {
 	id := job.Key + "." + strings.ToLower(rand.Text()[:8])
 	dir := filepath.Join(c.Dir, id)
 	if err := mkdir(dir); err != nil {
@@ -116,7 +116,7 @@ func (c Cache) make(job Job) (_ *Entry, err error) {
 		return nil, err
 	}
 	defer func() {
-		if err != nil {
+		if !e.Fresh {
 			e.Release()
 		}
 	}()
@@ -131,8 +131,11 @@ func (c Cache) make(job Job) (_ *Entry, err error) {
 	if err := os.Symlink(id, link); err != nil {
 		return nil, err
 	}
+	if err := os.Rename(link, filepath.Join(c.Dir, job.Key)); err != nil {
+		return nil, err
+	}
 	e.Fresh = true
-	return e, os.Rename(link, filepath.Join(c.Dir, job.Key))
+	return e, nil
 }
 
 func hold(dir string) (*Entry, error) {

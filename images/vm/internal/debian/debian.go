@@ -38,10 +38,13 @@ type Builder struct {
 	Say func(string)
 }
 
-// CanBootstrap reports what Bootstrap would find missing.
-func CanBootstrap() error {
-	_, err := find("mmdebstrap")
-	return err
+// Resolve checks that the packages exist and can be installed together.
+func (b Builder) Resolve(ctx context.Context, packages []string) error {
+	b.Say("looking up the packages")
+	if err := b.update(ctx); err != nil {
+		return err
+	}
+	return b.run(ctx, nil, "apt-get", append([]string{"install", "--simulate", "--no-install-recommends", "--"}, packages...)...)
 }
 
 // Bootstrap installs the essential packages and the given ones, and writes the tree as a tar stream.
@@ -73,11 +76,8 @@ var kernelPackage = regexp.MustCompile(`Depends: (linux-image-[0-9][a-z0-9.+-]*)
 
 // Kernel unpacks the stock kernel's package, and returns its bzImage and its folder of modules.
 func (b Builder) Kernel(ctx context.Context) (image, modules string, err error) {
-	if err := b.configureApt(ctx); err != nil {
-		return "", "", err
-	}
 	b.Say("reading the package lists")
-	if err := b.run(ctx, nil, "apt-get", "update", "--error-on=any"); err != nil {
+	if err := b.update(ctx); err != nil {
 		return "", "", err
 	}
 	depends, err := b.output(ctx, "apt-cache", "depends", stockKernel)
@@ -119,8 +119,8 @@ func (b Builder) one(patterns ...string) (string, error) {
 
 func (b Builder) aptConfig() string { return filepath.Join(b.Scratch, "apt.conf") }
 
-// configureApt gives apt a world of its own in b.Scratch.
-func (b Builder) configureApt(ctx context.Context) error {
+// update gives apt a world of its own in b.Scratch, and fetches the package lists.
+func (b Builder) update(ctx context.Context) error {
 	settings, err := b.prepare(ctx)
 	if err != nil {
 		return err
@@ -131,9 +131,13 @@ func (b Builder) configureApt(ctx context.Context) error {
 			return err
 		}
 	}
-	return errors.Join(
+	err = errors.Join(
 		os.WriteFile(b.aptConfig(), []byte(settings), 0o600),
 		os.WriteFile(filepath.Join(b.Scratch, "etc/apt/sources.list"), []byte(strings.Join(b.sources(), "\n")+"\n"), 0o600))
+	if err != nil {
+		return err
+	}
+	return b.run(ctx, nil, "apt-get", "update", "--error-on=any")
 }
 
 // inherited matches the host's settings that say how apt reaches a mirror.
@@ -158,8 +162,9 @@ func (b Builder) prepare(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", cmp.Or(context.Cause(ctx), fmt.Errorf("apt-config dump: %w", err))
 	}
-	// The user _apt could not reach the store.
-	const own = `APT::Sandbox::User "root"; Acquire::Languages "none"; Acquire::Retries "3";` + "\n"
+	// The user _apt could not reach the store. Without Pattern-Only, an unknown
+	// name with a dot in it would be tried as a regular expression.
+	const own = `APT::Sandbox::User "root"; APT::Cmd::Pattern-Only "true"; Acquire::Languages "none"; Acquire::Retries "3";` + "\n"
 	return own + string(bytes.Join(inherited.FindAll(host, -1), nil)), nil
 }
 

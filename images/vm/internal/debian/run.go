@@ -73,10 +73,10 @@ func startAndWait(cmd *exec.Cmd) error {
 		return fmt.Errorf("%w: the kernel refuses a seccomp filter: %w", ErrUnavailable, err)
 	}
 	err := cmd.Start()
-	for _, refusal := range []error{unix.EPERM, unix.EACCES, unix.ENOSPC, unix.EINVAL} {
+	for _, refusal := range []unix.Errno{unix.EPERM, unix.EACCES, unix.ENOSPC, unix.EINVAL} {
 		if errors.Is(err, refusal) {
-			return fmt.Errorf("%w: the host refuses the namespaces that a build runs in (%w); allow unprivileged user namespaces, "+
-				"build as root with CAP_SYS_ADMIN, or copy the image store from another host with \"cp -a\"", ErrUnavailable, refusal)
+			return fmt.Errorf("%w: it refuses the namespaces that a build runs in (%s); allow unprivileged user namespaces, "+
+				"build as root with CAP_SYS_ADMIN, or copy the image store from another host with \"cp -a\"", ErrUnavailable, unix.ErrnoName(refusal))
 		}
 	}
 	if err != nil {

@@ -53,7 +53,9 @@ func (t *transcript) read(line string) {
 	if line == "" {
 		return
 	}
-	if fault.MatchString(line) && !echo.MatchString(line) && len(t.faults) < linesKept && !slices.Contains(t.faults, line) {
+	// apt gives the reason for a failed download on the next line.
+	reason := len(t.tail) > 0 && strings.HasPrefix(t.tail[len(t.tail)-1], "Err:")
+	if (reason || fault.MatchString(line)) && !echo.MatchString(line) && len(t.faults) < linesKept && !slices.Contains(t.faults, line) {
 		// A package's script says what is wrong before dpkg says that it failed.
 		if len(t.faults) == 0 && strings.HasPrefix(line, "dpkg: error") {
 			t.faults = slices.Clone(t.tail[max(0, len(t.tail)-4):])

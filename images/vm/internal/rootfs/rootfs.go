@@ -49,7 +49,7 @@ func Write(image *os.File, r io.Reader) error {
 		w.CloseWithError(filter(tar.NewWriter(w), tar.NewReader(r)))
 	}()
 	err := tar2ext4.ConvertTarToExt4(filtered, image)
-	filtered.Close()
+	_ = filtered.Close() // Ends the filter if the conversion gave up.
 	<-done
 	if err == nil {
 		err = padInodeBitmaps(image)
