@@ -1,7 +1,9 @@
 package guest
 
 import (
+	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/signal"
 	"strings"
@@ -28,5 +30,9 @@ func serveFiles(args []string) error {
 		}
 		config.Lifetimes[name] = lifetime
 	}
-	return fileserver.Serve(0, config)
+	// A machine that is killed may be half way through a request.
+	if err := fileserver.Serve(0, config); !errors.Is(err, io.ErrUnexpectedEOF) {
+		return err
+	}
+	return nil
 }

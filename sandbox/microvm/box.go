@@ -1,6 +1,7 @@
 package microvm
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -46,8 +47,10 @@ func (s *box) watchdog(pulse time.Duration) {
 			cause = s.machine.obituary()
 		case <-s.machine.console.flooded:
 			cause = errFlood
-		case err := <-s.files.ended:
-			cause = s.machine.explain(err)
+		case cause = <-s.files.ended:
+			if cause == nil {
+				cause = s.machine.explain(errors.New("the guest closed its file stream"))
+			}
 		case <-s.lost:
 			cause = s.explain(context.Background(), s.Fault())
 		case <-ticker.C:
@@ -57,6 +60,12 @@ func (s *box) watchdog(pulse time.Duration) {
 				cause = fmt.Errorf("the guest did not answer for %v", missedPulses*pulse)
 			}
 		}
+	}
+	// The guest stops when its file server does, and may have been heard first.
+	select {
+	case err := <-s.files.ended:
+		cause = cmp.Or(err, cause)
+	default:
 	}
 	s.end(cause)
 }

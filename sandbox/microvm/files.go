@@ -2,11 +2,13 @@ package microvm
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/cordon-run/cordon/guest/wire"
@@ -38,7 +40,7 @@ type fileServer struct {
 	env  []string
 	// lifetimes are the server's arguments.
 	lifetimes []string
-	// ended receives why the server ended.
+	// ended receives why the server ended, which is nil if its stream did first.
 	ended chan error
 }
 
@@ -131,10 +133,16 @@ func (f *fileServer) serve(stream *os.File, spec sandbox.Spec) {
 			Args:  append([]string{wire.AgentPath, wire.ServeArg}, f.lifetimes...),
 			Place: sandbox.Place{Dir: "/", MaxFileSize: spec.Limits.FileSize}, Stdout: onWrite(spec.Wrote), Stderr: words,
 		})
-		if err == nil {
-			err = fmt.Errorf("status %d: %q", exit.Status, words)
+		switch {
+		case err != nil:
+			f.ended <- errors.New("the VM's file server was killed")
+		case exit.Status == 0:
+			f.ended <- nil
+		case strings.Contains(words.String(), "read a file request"):
+			f.ended <- fmt.Errorf("the guest sent garbage to the file server: %s", client.Printable(strings.TrimSpace(strings.TrimPrefix(words.String(), "cordon-guest:"))))
+		default:
+			f.ended <- fmt.Errorf("the VM's file server ended with status %d: %q", exit.Status, words)
 		}
-		f.ended <- fmt.Errorf("the VM's file server ended (%v)", err) //nolint:errorlint // Its sandbox's end is not the caller's.
 	}()
 }
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/cordon-run/cordon/guest/wire"
 	"github.com/cordon-run/cordon/images"
@@ -83,8 +82,7 @@ func (l *launch) start(ctx context.Context) (*box, error) {
 // snapshot returns the one for this image and shape, and makes it if need be.
 func (l *launch) snapshot(ctx context.Context) (*vm.Derived, error) {
 	c := l.config
-	key := fmt.Sprintln("snapshot", l.monitor.Key, c.Initramfs, c.MemoryMiB, c.CPUs, strings.Join(c.KernelArgs, " "))
-	return l.image.Derive(ctx, key, func(dir string) (err error) {
+	return l.image.Derive(ctx, l.snapshotKey(), func(dir string) (err error) {
 		fmt.Fprintf(l.Progress, "Booting a VM of %d MiB and %d CPUs, once, to snapshot it\n", c.MemoryMiB, c.CPUs)
 		c.Template = true
 		// The folder is the session's, to be swept. No more of the session reaches this machine.
@@ -103,6 +101,12 @@ func (l *launch) snapshot(ctx context.Context) (*vm.Derived, error) {
 		}
 		return nil
 	})
+}
+
+// snapshotKey holds all that a snapshot depends on, besides the image.
+func (l *launch) snapshotKey() string {
+	c := l.config
+	return fmt.Sprintln("snapshot", l.monitor.Key, c.Initramfs, c.MemoryMiB, c.CPUs, c.KernelArgs)
 }
 
 func (l *launch) kernelName() string {

@@ -40,10 +40,16 @@ var confinementCases = []testCase{
 		}
 	}},
 	{"namespaces of its own", func(f *fixture) {
+		// Another kernel may well give its namespaces the same numbers.
+		const bootID = "cat /proc/sys/kernel/random/boot_id"
+		oneKernel := f.ok(bootID) == f.onHost(bootID)
+		if oneKernel != (f.backend.Tier() != sandbox.MicroVM) {
+			f.Errorf("the sandbox shares the host's kernel: %v", oneKernel)
+		}
 		for _, kind := range []string{"user", "mnt", "pid", "net", "ipc", "uts", "cgroup"} {
 			host, err := os.Readlink("/proc/self/ns/" + kind)
 			f.must(err)
-			if inside := f.ok("readlink /proc/self/ns/" + kind); !strings.HasPrefix(inside, kind) || inside == host+"\n" {
+			if inside := f.ok("readlink /proc/self/ns/" + kind); !strings.HasPrefix(inside, kind) || oneKernel && inside == host+"\n" {
 				f.Errorf("inside is %q, and the host is %q", inside, host)
 			}
 		}

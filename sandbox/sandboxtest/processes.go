@@ -138,6 +138,11 @@ var processCases = []testCase{
 		if !f.box().Busy() {
 			f.Error("the sandbox is not busy")
 		}
+		f.eventually("only the first child is listed", func() bool {
+			count, names, err := f.box().Processes(f.Context())
+			f.must(err)
+			return count == 1 && names[0] == exit.Names[0]
+		})
 		f.box().SignalAll(syscall.SIGKILL)
 		f.eventually("the sandbox is idle", func() bool { return !f.box().Busy() })
 	}},

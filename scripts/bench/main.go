@@ -24,16 +24,19 @@ func main() {
 	log.SetFlags(0)
 	rounds := flag.Int("rounds", 300, "starts of each runner")
 	cordon := flag.String("cordon", "bin/cordon", "the binary to measure")
-	startOnly := flag.Bool("start", false, "measure only the start beside the peers")
+	only := flag.String("only", "", "measure only start (beside the peers) or microvm")
 	flag.Parse()
 	dir, err := os.MkdirTemp("/var/tmp", "cordon-bench-") // On a disk, as Cordon's state is.
 	if err != nil {
 		log.Fatal(err)
 	}
 	b := &bench{dir: dir, rounds: *rounds}
-	parts := []func() error{b.start, b.workspaceSize, b.memory, b.smallFiles}
-	if *startOnly {
+	parts := []func() error{b.start, b.workspaceSize, b.memory, b.smallFiles, b.microVM}
+	switch *only {
+	case "start":
 		parts = parts[:1]
+	case "microvm":
+		parts = parts[len(parts)-1:]
 	}
 	if b.cordon, err = filepath.Abs(*cordon); err == nil {
 		err = os.Setenv("CORDON_HOME", filepath.Join(dir, "home"))
