@@ -49,6 +49,7 @@ func (m *machine) prepare() error {
 		{"mount the kernel's file systems", mountSystem},
 		{"load modules", loadModules},
 		{"mount the root image", m.mountRoot},
+		{"warm the caches", m.warm},
 		{"mount the host's files", m.mountFiles},
 		{"make cgroups", makeCgroups},
 		{"start the agent", func() (err error) { m.rights, err = startAgent(); return err }},

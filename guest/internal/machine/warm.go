@@ -1,0 +1,37 @@
+package machine
+
+import (
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cordon-run/cordon/guest/wire"
+)
+
+const nobody = 65534
+
+// warm runs a shell once, so that a snapshot has in memory what every first call
+// would otherwise read from the disk. An image with no shell does without.
+func (m *machine) warm() error {
+	if !m.hasRoot {
+		return nil
+	}
+	pid, err := syscall.ForkExec("/bin/bash", []string{"bash", "-c", "env true; :"}, &syscall.ProcAttr{
+		Dir: "/", Env: []string{"PATH=/usr/bin:/bin", "LANG=C.UTF-8"},
+		// The image's programs leave no process or setting behind.
+		Sys: &syscall.SysProcAttr{
+			Chroot: wire.MachineRoot, Cloneflags: unix.CLONE_NEWPID | unix.CLONE_NEWIPC,
+			Credential: &syscall.Credential{Uid: nobody, Gid: nobody},
+		},
+	})
+	if err != nil {
+		return nil //nolint:nilerr // As above.
+	}
+	limit := time.AfterFunc(deviceWait, func() { _ = unix.Kill(pid, unix.SIGKILL) })
+	defer limit.Stop()
+	for err = unix.EINTR; err == unix.EINTR; { //nolint:errorlint // It is a bare errno.
+		_, err = unix.Wait4(pid, nil, 0, nil)
+	}
+	return err
+}
