@@ -2,7 +2,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 LINT_VERSION := v2.15.0
 LINT := .tools/golangci-lint-$(LINT_VERSION)
 
-.PHONY: build demo test test-vm test-firecracker lint bench clean
+.PHONY: build image demo test test-vm test-firecracker lint bench clean
 
 # Static binaries in bin/. Root's sandboxes run the agent as another user.
 build:
@@ -10,11 +10,17 @@ build:
 		-ldflags '-s -w -X github.com/cordon-run/cordon/cmd/internal/cli.release=$(VERSION)' ./cmd/...
 	@chmod a+rx bin/cordon-guest
 
+# The microvm tier's kernel and root file system, which its first use would build.
+image: build
+	scripts/need.sh mmdebstrap
+	bin/cordon image build
+
 demo: build
 	@scripts/demo.sh
 
 test: lint
 	scripts/test.sh
+	@scripts/lab/test-firecracker.sh
 
 # The same sandbox on a stock kernel with cgroups v2, under emulation.
 test-vm:
@@ -31,7 +37,7 @@ lint: $(LINT)
 	$(LINT) run ./...
 
 bench: build
-	scripts/need.sh bwrap runc
+	scripts/need.sh bwrap runc qemu mmdebstrap
 	go run ./scripts/bench
 
 clean:

@@ -10,8 +10,11 @@ for thing; do
 	case $thing in
 	bwrap) command -v bwrap || packages+=(bubblewrap) ;;
 	cc) command -v cc && command -v c++ || packages+=(build-essential) ;;
+	e2fsck) command -v e2fsck || packages+=(e2fsprogs) ;;
+	mmdebstrap) command -v mmdebstrap && [ -e /usr/share/keyrings/debian-archive-keyring.gpg ] || packages+=(mmdebstrap debian-archive-keyring) ;;
 	node) command -v node && command -v npm || packages+=(nodejs npm) ;;
 	pytest) /usr/bin/python3 -c 'import ensurepip, pytest' 2>&1 || packages+=(python3-pytest python3-venv) ;;
+	qemu) command -v qemu-system-x86_64 || packages+=(qemu-system-x86) ;;
 	setpriv) command -v setpriv || packages+=(util-linux) ;;
 	*) command -v "$thing" || packages+=("$thing") ;;
 	esac >/dev/null

@@ -6,7 +6,7 @@ cd "$(dirname "$0")/.."
 [ $# -gt 0 ] || set -- ./...
 
 # A test skips, with its reason, if a program is missing; CI allows no skips.
-scripts/need.sh git make cc node perl pytest setpriv || [ -z "${CI-}" ]
+scripts/need.sh git make cc node perl pytest setpriv qemu mmdebstrap e2fsck || [ -z "${CI-}" ]
 make -s build
 
 shared=$(mktemp -d)
@@ -15,6 +15,8 @@ cp -r bin "$shared/"
 mkdir "$shared/home"
 chmod -R a+rX "$shared"
 export CORDON_TEST_BIN=$shared/bin CORDON_TEST_HOME=$shared/home
+# Each user builds the VM image once, for all packages. Name a folder to keep this user's.
+export CORDON_TEST_IMAGES=${CORDON_TEST_IMAGES:-$shared/images}
 
 run() {
 	echo "== Tests as $1"
@@ -28,7 +30,9 @@ if [ "$(id -u)" = 0 ]; then
 fi
 run "$(id -un)" "$@"
 if sudo -n true 2>/dev/null; then
-	run root -exec "sudo -n env PATH='$PATH' CI=${CI-} CORDON_TEST_BIN=$CORDON_TEST_BIN" "$@"
+	run root -exec "sudo -n env PATH='$PATH' CI=${CI-} CORDON_TEST_BIN=$CORDON_TEST_BIN CORDON_TEST_IMAGES=$shared/root-images" "$@" || status=$?
+	sudo -n rm -rf "$shared/root-images"
+	exit "${status-0}"
 else
 	echo "== Tests as root: skipped, since sudo needs a password or is missing"
 	[ -z "${CI-}" ]
