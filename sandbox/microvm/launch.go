@@ -39,7 +39,7 @@ func (b *backend) newLaunch(ctx context.Context, spec sandbox.Spec) (_ *launch, 
 	if l.image, err = b.useImage(ctx, spec); err != nil {
 		return nil, err
 	}
-	shape := shapeFor(spec.Limits)
+	shape := shapeFor(spec.Limits, b.Emulate)
 	l.config = vmm.Config{
 		Kernel: l.image.Kernel, Root: l.image.Root, KernelArgs: append(kernelArgs[:len(kernelArgs):len(kernelArgs)], "--", wire.MachineArg),
 		MemoryMiB: shape.memoryMiB, CPUs: shape.cpus, Limits: shape.monitorLimits(), Hidden: spec.Hidden,

@@ -27,10 +27,13 @@ const (
 // limits; the shape is what holds a guest that has taken over its kernel.
 type shape struct{ memoryMiB, cpus int }
 
-func shapeFor(l sandbox.Limits) shape {
+func shapeFor(l sandbox.Limits, emulated bool) shape {
 	memory := cmp.Or(l.Memory, defaultMemory)
 	steps := (memory+memory/32+kernelMemory-1)/kernelMemory + 1
 	cpus := cmp.Or(int(math.Ceil(l.CPUs)), defaultCPUs)
+	if emulated && l.CPUs == 0 {
+		cpus = 1 // Waking one emulated processor from another slows each file operation severalfold.
+	}
 	return shape{memoryMiB: int(steps * kernelMemory / mib), cpus: min(cpus, maxCPUs, runtime.NumCPU())}
 }
 

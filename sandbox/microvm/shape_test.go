@@ -9,12 +9,12 @@ import (
 
 func TestAShapeHasRoomForTheLimitAndTheKernel(t *testing.T) {
 	for memory, want := range map[int64]int{0: 2304, 4 * mib: 256, 96 * mib: 256, 128 * mib: 384, 2048 * mib: 2304, 16384 * mib: 17024} {
-		if got := shapeFor(sandbox.Limits{Memory: memory}).memoryMiB; got != want {
+		if got := shapeFor(sandbox.Limits{Memory: memory}, false).memoryMiB; got != want {
 			t.Errorf("a limit of %d gives %d MiB, want %d", memory, got, want)
 		}
 	}
 	for cpus, want := range map[float64]int{0: defaultCPUs, 0.01: 1, 1: 1, 1.5: 2, 4096: maxCPUs} {
-		if got := shapeFor(sandbox.Limits{CPUs: cpus}).cpus; got != min(want, runtime.NumCPU()) {
+		if got := shapeFor(sandbox.Limits{CPUs: cpus}, false).cpus; got != min(want, runtime.NumCPU()) {
 			t.Errorf("a limit of %v gives %d processors", cpus, got)
 		}
 	}

@@ -17,7 +17,7 @@ import (
 )
 
 // patience only ends tests that would otherwise hang.
-const patience = 2 * time.Minute
+const patience = 10 * time.Minute
 
 // images is found before any test changes HOME.
 var images = Images()
