@@ -101,7 +101,7 @@ func (d driver) arguments(c vmm.Config) []string {
 	}
 	if d.Emulate {
 		// Vector instructions are slower than plain ones here, so there are few.
-		args = append(args, "-accel", "tcg,tb-size=256", "-cpu", "Nehalem")
+		args = append(args, "-accel", "tcg,tb-size=256", "-cpu", "Nehalem-v1")
 	} else {
 		args = append(args, "-accel", "kvm", "-cpu", "host,-vmx,-svm")
 	}
