@@ -19,12 +19,70 @@ const (
 	Allow Action = "allow"
 )
 
-// A Policy governs a session's calls. The zero value is not valid.
+// A Mode says what a session may change.
+type Mode string
+
+// Plan makes the workspace read-only. The zero Mode is the ordinary one.
+const Plan Mode = "plan"
+
+// A Policy governs a session's calls. In one that others are put within, a
+// field that is zero imposes nothing.
 type Policy struct {
-	// Default is the action for every call.
+	// Default is the action for what no rule matches.
 	Default Action
+	Mode    Mode
 	Tier    sandbox.Tier
-	Limits  Limits
+	// Image is by default the tier's own. Images, if set, are the only ones allowed.
+	Image  string
+	Images []string
+	Limits Limits
+	// Rules are in no order: deny beats ask, and ask beats allow.
+	Rules []Rule
+	// Only, if set, holds the path patterns that the workspace is narrowed to.
+	Only   []string
+	Hooks  []Hook
+	Brakes Brakes
+	// File is the absolute path that it was read from, if any.
+	File string
+}
+
+// A Rule gives an action to the calls that it matches.
+type Rule struct {
+	Action Action
+	// Match is in Claude Code's syntax, such as "Bash(git push *)" or "Read(.env)".
+	Match  string
+	Reason string
+	// The rest apply to a call that runs. Limits that are zero stay the policy's.
+	Tier   sandbox.Tier
+	Image  string
+	Limits Limits
+	// Egress holds allowlist entries that are granted while the call runs.
+	Egress []string
+	// Line is its place in the policy's File.
+	Line int
+}
+
+// A Hook is a program on the host that sees calls before they run, and may
+// rewrite or refuse them.
+type Hook struct {
+	// Tools are the tools whose calls it sees. None means all.
+	Tools []string
+	// Command is a program and its arguments. It starts in the folder of the policy's File.
+	Command []string
+	// Timeout is by default 10 seconds.
+	Timeout time.Duration
+	Line    int
+}
+
+// Brakes slow or pause a session that has gone astray. Zero switches one off.
+type Brakes struct {
+	CallsPerHour int
+	// Denials is how many calls in a row may be refused.
+	Denials int
+	// Repeats is how often in a row one call may fail in the same way.
+	Repeats int
+	// Pause is how long a session then rests. Zero is until it is resumed.
+	Pause time.Duration
 }
 
 // Limits bound a session. Sizes are in bytes.
@@ -59,6 +117,7 @@ func Default() Policy {
 		Default: Allow,
 		Tier:    sandbox.Namespace,
 		Limits:  Limits{Timeout: 2 * time.Minute, Memory: 2 << 30, Pids: 512, Disk: 4 << 30, Output: 30000},
+		Brakes:  Brakes{Denials: 20, Repeats: 20, Pause: time.Minute},
 	}
 }
 
