@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"testing"
 
 	"github.com/cordon-run/cordon/sandbox"
 	"github.com/cordon-run/cordon/vfs"
@@ -56,7 +57,11 @@ var fileCases = []testCase{
 	}},
 	{"many small files", func(f *fixture) {
 		f.onHost(repository)
-		f.prints("mkdir m; for i in {1..5000}; do echo $i > m/$i; done; git add m; git ls-files m | wc -l", "5000\n")
+		many := "5000"
+		if testing.Short() {
+			many = "250"
+		}
+		f.prints("mkdir m; for i in {1.."+many+"}; do echo $i > m/$i; done; git add m; git ls-files m | wc -l", many+"\n")
 	}},
 	{"folders from the host can be renamed", func(f *fixture) {
 		f.onHost(repository + "; mkdir -p deep/locked/in full/x spare; echo c > deep/locked/in/h; ln -s in deep/locked/l; chmod 555 deep/locked")

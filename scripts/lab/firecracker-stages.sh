@@ -6,14 +6,15 @@ export CORDON_TEST_VMM=firecracker CORDON_FIRECRACKER=/opt/cordon/firecracker
 chown root:kvm /dev/kvm
 chmod 660 /dev/kvm
 
+# Short, since writing one file takes a tenth of a second under two layers of machine.
 stage_root() {
 	begin root marked
-	check 'the tests, under the jailer' suite microvm.test
+	check 'the tests, under the jailer' suite microvm.test -test.short
 }
 
 stage_user() {
 	begin user owned
-	check 'the tests, in a namespace sandbox' suite microvm.test
+	check 'the tests, in a namespace sandbox' suite microvm.test -test.short
 }
 
 stage_root-command() {
@@ -51,7 +52,7 @@ run=(cordon run --tier microvm --memory 256MiB --cpus 1)
 
 doctor() {
 	scoped cordon doctor --json | tee /run/doctor
-	grep -q "Firecracker .* with KVM, confined by $1\"" /run/doctor
+	grep -q "Firecracker .* with KVM, confined by $1;" /run/doctor
 }
 
 boot_and_restore() {

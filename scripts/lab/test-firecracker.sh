@@ -29,6 +29,7 @@ copy_program() {
 # The emulated machine has no network to build an image with.
 copy_images() {
 	local store=${CORDON_TEST_IMAGES:-${XDG_CACHE_HOME:-$HOME/.cache}/cordon-test-images}
+	scripts/need.sh mmdebstrap
 	CORDON_IMAGES=$store "$payload/cordon" image build
 	mkdir "$payload/images"
 	cp -R --preserve=mode,timestamps "$store"/{format,names,kernels,roots} "$payload/images/"
@@ -73,9 +74,8 @@ if grep -qE '^flags.* (vmx|svm)\b' /proc/cpuinfo && [ -e /dev/kvm ]; then
 fi
 
 modules+=(kvm_amd)
-# Firecracker needs a real model's CPUID. With an unstable counter every reading
-# of the clock would be an emulated device's.
-hardware=(-cpu 'EPYC,+svm,+npt,check=off' -smp 2 -m 6G)
-kernel_args+=(tsc=reliable)
+# Firecracker boots nothing on qemu64. With a second processor, QEMU 7.2 now and
+# then interrupts KVM while it has interrupts held, and the kernel crashes.
+hardware=(-cpu 'EPYC,+svm,+npt,check=off' -smp 1 -m 6G)
 seconds=5400
 run_machine scripts/lab/firecracker-stages.sh
