@@ -1,0 +1,207 @@
+// Package netpolicy decides which hosts a sandbox may connect to. It judges
+// names and addresses as they are written, and never resolves or dials one.
+package netpolicy
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"net/netip"
+	"slices"
+)
+
+// An Action is what happens to a connection. Any value but these three denies it.
+type Action string
+
+// Deny beats Ask, and Ask beats Allow.
+const (
+	Deny  Action = "deny"
+	Ask   Action = "ask"
+	Allow Action = "allow"
+)
+
+// A Mode says what happens to a host that no entry names.
+type Mode string
+
+// Enforce, like the zero Mode, denies such a host. Report lets it through, to
+// learn what a job needs. Deny and Ask entries hold in both.
+const (
+	Enforce Mode = "enforce"
+	Report  Mode = "report"
+)
+
+// A Policy is an allowlist. A nil one stands for "no egress section", and like
+// an empty one it denies every host.
+type Policy struct {
+	Mode Mode `json:"mode,omitempty"`
+	// Each list holds entries in a form that Canonical takes. One without a
+	// port means 80 and 443, but in Deny it means every port.
+	Allow []string `json:"allow,omitempty"`
+	Ask   []string `json:"ask,omitempty"`
+	Deny  []string `json:"deny,omitempty"`
+	// Hosts pins names to addresses. A pin allows nothing by itself.
+	Hosts map[string]string `json:"hosts,omitempty"`
+}
+
+// A Verdict is the answer for one host and port.
+type Verdict struct {
+	Action Action `json:"action"`
+	// Rule is the entry that decided, or "default".
+	Rule   string `json:"rule"`
+	Reason string `json:"reason"`
+}
+
+const defaultRule = "default"
+
+// Validate names every entry and pin that cannot be read.
+func (p *Policy) Validate() error {
+	if p == nil {
+		return nil
+	}
+	var errs []error
+	if p.Mode != "" && p.Mode != Enforce && p.Mode != Report {
+		errs = append(errs, fmt.Errorf("%q is not an egress mode; write enforce or report", p.Mode))
+	}
+	for _, text := range slices.Concat(p.Allow, p.Ask, p.Deny) {
+		_, err := expand(text)
+		errs = append(errs, err)
+	}
+	for _, name := range slices.Sorted(maps.Keys(p.Hosts)) {
+		_, _, err := CanonicalPin(name, p.Hosts[name])
+		errs = append(errs, err)
+	}
+	return errors.Join(errs...)
+}
+
+// Verdict judges a connection to a name or an address. An entry that cannot be
+// read denies, since it may have been meant to.
+func (p *Policy) Verdict(host string, port int) Verdict {
+	if p == nil {
+		p = &Policy{}
+	}
+	to, err := target(host, port)
+	if err != nil {
+		return Verdict{Deny, defaultRule, err.Error() + "."}
+	}
+	denied := []entry{to}
+	if pinned, ok := p.pinned(to); ok { // A pin is no way round a denied address.
+		denied = append(denied, pinned)
+	}
+	for _, list := range []struct {
+		action  Action
+		entries []string
+		targets []entry
+		says    string
+	}{
+		{Deny, p.Deny, denied, "is denied"},
+		{Ask, p.Ask, denied[:1], "needs approval"},
+		{Allow, p.Allow, denied[:1], "is allowed"},
+	} {
+		for _, text := range list.entries {
+			entries, err := expand(text)
+			if err != nil {
+				return Verdict{Deny, text, "The egress policy is faulty: " + err.Error() + "."}
+			}
+			for _, e := range entries {
+				if list.action == Deny {
+					e = e.denying()
+				}
+				if slices.ContainsFunc(list.targets, e.contains) {
+					return Verdict{list.action, text, fmt.Sprintf("%s %s by the egress entry %q.", to, list.says, text)}
+				}
+			}
+		}
+	}
+	if p.Mode == Report {
+		return Verdict{Allow, defaultRule, fmt.Sprintf("%s is not on the allowlist, and passes only because egress is in report mode. %s", to, p.suggest(to))}
+	}
+	return Verdict{Deny, defaultRule, fmt.Sprintf("%s is not on the allowlist. %s", to, p.suggest(to))}
+}
+
+func (p *Policy) pinned(to entry) (entry, bool) {
+	for name, address := range p.Hosts {
+		if name, address, err := CanonicalPin(name, address); err == nil && name == to.name {
+			addr := netip.MustParseAddr(address)
+			return entry{prefix: netip.PrefixFrom(addr, addr.BitLen()), ports: to.ports}, true
+		}
+	}
+	return entry{}, false
+}
+
+// suggest names the entry that would allow to, and an entry that nearly does.
+func (p *Policy) suggest(to entry) string {
+	missing := to
+	if (entry{}).holdsPorts(to) {
+		missing.ports = ports{}
+	}
+	advice := fmt.Sprintf("To allow it, add %q to egress.allow.", missing)
+	for _, text := range p.Allow {
+		entries, _ := expand(text) // Verdict has read them all.
+		for _, e := range entries {
+			switch {
+			case e.holdsHost(to):
+				return fmt.Sprintf("The entry %q does not cover port %d. %s", text, to.ports.low, advice)
+			case e.wildcard && e.name == to.name:
+				return fmt.Sprintf("The entry %q covers the names below %s, and not that name itself. %s", text, e.name, advice)
+			case e.name != "" && below(to.name, e.name):
+				return fmt.Sprintf("The entry %q does not cover the names below %s. %s", text, e.name, advice)
+			}
+		}
+	}
+	return advice
+}
+
+// Covers reports whether a narrower policy may hold the entry: whether all that
+// it names is on the Allow list, or the mode is Report, and it is not wholly
+// denied. Deny and Ask may still apply to a part of it, so the narrower policy
+// must keep both lists.
+func (p *Policy) Covers(text string) bool {
+	wanted, err := expand(text)
+	if p == nil || err != nil || p.Validate() != nil {
+		return false
+	}
+	allowed, denied := expandAll(p.Allow), expandAll(p.Deny)
+	for i := range denied {
+		denied[i] = denied[i].denying()
+	}
+	some := false
+	for _, e := range wanted {
+		if p.Mode != Report && !within(e, allowed) {
+			return false
+		}
+		some = some || !within(e, denied)
+	}
+	return some
+}
+
+// within reports whether each port of e is in one or another of the entries that hold its hosts.
+func within(e entry, entries []entry) bool {
+	var held []ports
+	for _, other := range entries {
+		if other.holdsHost(e) {
+			held = append(held, other.ports.ranges()...)
+		}
+	}
+	slices.SortFunc(held, func(a, b ports) int { return a.low - b.low })
+	for _, want := range e.ports.ranges() {
+		next := want.low
+		for _, r := range held {
+			if r.low <= next {
+				next = max(next, r.high+1)
+			}
+		}
+		if next <= want.high {
+			return false
+		}
+	}
+	return true
+}
+
+// expandAll is for lists that are known to be valid.
+func expandAll(texts []string) (all []entry) {
+	for _, text := range texts {
+		entries, _ := expand(text)
+		all = append(all, entries...)
+	}
+	return all
+}
