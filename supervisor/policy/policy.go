@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/cordon-run/cordon/netpolicy"
 	"github.com/cordon-run/cordon/sandbox"
 )
 
@@ -42,6 +43,13 @@ type Policy struct {
 	Only   []string
 	Hooks  []Hook
 	Brakes Brakes
+	// Egress is nil if there is no egress section: then no host is allowed, and
+	// in a policy that others are put within, none is ruled out.
+	Egress  *netpolicy.Policy
+	Secrets []Secret
+	Audit   Audit
+	// Tests are what the file expects of itself.
+	Tests []Test
 	// File is the absolute path that it was read from, if any.
 	File string
 }
@@ -83,6 +91,34 @@ type Brakes struct {
 	Repeats int
 	// Pause is how long a session then rests. Zero is until it is resumed.
 	Pause time.Duration
+}
+
+// A Secret says where a credential comes from and where it may go. A policy never holds its value.
+type Secret struct {
+	// Name is the variable that holds its placeholder in the sandbox.
+	Name string
+	// One of FromEnv and FromFile is set. FromFile is an absolute path.
+	FromEnv  string
+	FromFile string
+	// Hosts holds allowlist entries.
+	Hosts []string
+}
+
+// Audit bounds the audit log. Zero leaves a bound to the log's own default.
+type Audit struct {
+	Keep    time.Duration
+	MaxSize int64
+}
+
+// A Test is the action that a policy must give to a call or to a host.
+type Test struct {
+	// One of Call and Host is set, as in "Bash(git push)" or "example.com:443".
+	Call   string
+	Host   string
+	Expect Action
+	// Tier, if set, is where the call must run.
+	Tier sandbox.Tier
+	Line int
 }
 
 // Limits bound a session. Sizes are in bytes.
