@@ -138,15 +138,6 @@ type Limits struct {
 	Require bool
 }
 
-// A Decision is the policy's answer for one call.
-type Decision struct {
-	Action Action `json:"action"`
-	// Rule is what decided.
-	Rule   string       `json:"rule"`
-	Reason string       `json:"reason"`
-	Tier   sandbox.Tier `json:"tier"`
-}
-
 // Default returns the built-in policy.
 func Default() Policy {
 	return Policy{
@@ -155,20 +146,6 @@ func Default() Policy {
 		Limits:  Limits{Timeout: 2 * time.Minute, Memory: 2 << 30, Pids: 512, Disk: 4 << 30, Output: 30000},
 		Brakes:  Brakes{Denials: 20, Repeats: 20, Pause: time.Minute},
 	}
-}
-
-// Decide judges a call of the named tool.
-func (p Policy) Decide(tool string) Decision {
-	d := Decision{Action: p.Default, Rule: "default", Tier: p.Tier}
-	switch p.Default {
-	case Allow:
-		d.Reason = "The policy allows " + tool + " by default."
-	case Ask:
-		d.Reason = "The policy asks before " + tool + " by default."
-	default:
-		d.Action, d.Reason = Deny, "The policy denies "+tool+" by default."
-	}
-	return d
 }
 
 // Validate names every limit that no call could run within, or no host could hold.
