@@ -52,6 +52,9 @@ func (h *hostImage) addSystem() error {
 // addReadOnly shows a folder at its own path. One with a mount below it cannot
 // be a layer, so it is rebuilt from its entries.
 func (h *hostImage) addReadOnly(dir string, public bool) error {
+	if withinAny(dir, h.Hidden) {
+		return nil
+	}
 	mounts, err := vfs.MountsBelow(dir)
 	if err != nil {
 		return err

@@ -17,7 +17,7 @@ import (
 // ApplyOptions adjusts Apply.
 type ApplyOptions struct {
 	// Include names files or folders, relative to the workspace, whose
-	// changes are not to be held back.
+	// changes are not to be held back. It does not lift the rules.
 	Include []string
 	// MaxBytes, if not zero, is the most that may be written. A file is written
 	// once for each of its hard links, though the disk quota counts it once.
@@ -29,8 +29,8 @@ type Applied struct {
 	// Changes lists what was written, without git's bookkeeping.
 	Changes []Change
 	// Held lists the changed paths that were not applied: those that the host
-	// would run or obey, those of a git folder that was deleted or replaced, and
-	// those outside the workspace.
+	// would run or obey, those of a git folder that was deleted or replaced, those
+	// outside the workspace, and those that the rules hide or make read-only.
 	Held []string
 	// Repository says that git's bookkeeping was written: refs, HEAD, the index
 	// or objects, as after a commit or a checkout.

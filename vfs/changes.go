@@ -119,7 +119,7 @@ func (w *Workspace) diffs(v *view) ([]overlay.Diff, error) {
 			diffs = append(diffs, overlay.Diff{Path: path, Old: old})
 		}
 	}
-	return diffs, nil
+	return slices.DeleteFunc(diffs, v.conceals), nil
 }
 
 // Track records the state of a Through workspace for Changes to compare with,

@@ -1,6 +1,10 @@
 package vfs
 
-import "path/filepath"
+import (
+	"maps"
+	"path/filepath"
+	"slices"
+)
 
 // Root is where a sandbox sees its workspace.
 const Root = "/workspace"
@@ -33,7 +37,24 @@ type Layer struct {
 	Public bool
 	// Hidden lists paths, relative to Source, that the sandbox must not see.
 	Hidden []string
-	Mounts []Mount
+	// Sealed lists paths that the sandbox must not open or change, although they
+	// lie in the folder that it writes to. Locked lists paths that it may read
+	// but not change. A path may be absent, and a link is not followed.
+	Sealed, Locked []string
+	Mounts         []Mount
+}
+
+// Pinned lists the folders above the sealed and locked paths, each before those
+// above it. The sandbox must not rename them.
+func (l Layer) Pinned() []string {
+	folders := folderSet{}
+	for _, path := range slices.Concat(l.Sealed, l.Locked) {
+		folders.addParents(path)
+	}
+	delete(folders, "")
+	paths := slices.Sorted(maps.Keys(folders))
+	slices.Reverse(paths)
+	return paths
 }
 
 // A Mount shows a layer, or a part of it, at a path in the sandbox.

@@ -37,6 +37,10 @@ func (w *Workspace) open() error {
 		w.hide(tree.Resolve(w.opts.Journal))
 	}
 
+	if from := w.opts.From; from != nil {
+		w.opts.From = nil
+		return w.openFrom(from)
+	}
 	if w.opts.Mode == Empty {
 		err = w.openEmpty()
 	} else {
@@ -50,11 +54,14 @@ func (w *Workspace) open() error {
 			return fmt.Errorf("--mount %w", err)
 		}
 	}
-	return nil
+	return w.Restrict(w.opts.Rules)
 }
 
+// emptyFolder, in the session's folder, is the workspace with Empty.
+const emptyFolder = "workspace"
+
 func (w *Workspace) openEmpty() error {
-	path := filepath.Join(w.opts.Dir, "workspace")
+	path := filepath.Join(w.opts.Dir, emptyFolder)
 	if err := os.Mkdir(path, 0o755); err != nil {
 		return err
 	}
@@ -108,7 +115,7 @@ func (w *Workspace) openMount(f Folder) error {
 		return fmt.Errorf("%q: it is neither a folder nor a regular file", f.Host)
 	}
 	v := &view{path: host}
-	defer v.close()
+	w.mounts = append(w.mounts, v)
 	if err := w.show(v, []string{at}, Live); err != nil {
 		return fmt.Errorf("%q: %w", f.Host, err)
 	}
@@ -122,6 +129,7 @@ func (w *Workspace) show(v *view, at []string, mode Mode) (err error) {
 	} else if err != nil {
 		return err
 	}
+	v.layer = len(w.layers)
 	layer := Layer{Access: WriteThrough, Source: v.path, Hidden: w.hiddenBelow(v.path)}
 	for path := range v.hidden {
 		layer.Hidden = append(layer.Hidden, path)

@@ -28,7 +28,7 @@ func (w *Workspace) Patch(to io.Writer) error {
 		return fmt.Errorf("diff: %w", err)
 	}
 	diffs = slices.DeleteFunc(diffs, func(d overlay.Diff) bool {
-		return d.Hidden || strings.Contains(strings.ToLower("/"+d.Path+"/"), "/.git/")
+		return v.forbids(d) || strings.Contains(strings.ToLower("/"+d.Path+"/"), "/.git/")
 	})
 	p := patch.Patch{Base: v.base().Cursor(), Upper: v.upper.Cursor(), SHA256: w.repo.SHA256}
 	defer p.Base.Close()

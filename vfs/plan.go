@@ -63,7 +63,7 @@ func (p *plan) build(named []string) error {
 			path := p.v.hostPath(it.Path)
 			it.named = slices.ContainsFunc(named, func(n string) bool { return tree.Within(n, path) })
 		}
-		it.Held = it.Held && !it.named || it.Hidden || p.v.role == aroundRole
+		it.Held = it.Held && !it.named || p.v.forbids(it.Diff) || p.v.role == aroundRole
 		p.items = append(p.items, it)
 	}
 	if err := p.spareUntouched(); err != nil {
@@ -149,7 +149,8 @@ func (p *plan) prune() {
 		}
 	}
 	p.items = slices.DeleteFunc(p.items, func(it item) bool {
-		if _, file := kindOf(it.Diff); it.Held && !it.needless && file && (!it.Hidden || it.New.Exists()) {
+		// Nothing below a hidden folder is listed, so the folder is named itself.
+		if _, file := kindOf(it.Diff); it.Held && !it.needless && (file && !it.Hidden || it.Hidden && it.New.Exists()) {
 			p.held = append(p.held, p.w.display(p.v, it.Path))
 		}
 		if it.New.IsDir() && !it.Old.IsDir() {

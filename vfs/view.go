@@ -24,11 +24,18 @@ const (
 // A view is a host folder together with what the sandbox did to it.
 type view struct {
 	role   role
-	path   string    // of the host folder; "" with Empty
-	host   *tree.Dir // nil with Empty
-	upper  *tree.Dir // what the sandbox writes to; nil with Through
-	copy   *tree.Dir // the copied base, if there is one
-	hidden map[string]bool
+	path   string          // of the host folder; "" with Empty
+	host   *tree.Dir       // nil with Empty
+	upper  *tree.Dir       // what the sandbox writes to; nil with Through
+	copy   *tree.Dir       // the copied base, if there is one
+	hidden map[string]bool // whatever the rules
+	layer  int             // its index
+
+	rules ruling
+	// masked lists the paths of the base that the rules hide, and that the
+	// sandbox had not changed before. unseen holds those that it then buried.
+	masked []string
+	unseen pathSet
 
 	// carried records what Apply has done: see overlay.Scan.
 	carried map[string]map[string]tree.Stamp
@@ -57,13 +64,13 @@ func (v *view) base() *tree.Dir {
 
 // againstHost compares the sandbox's view with the host folder.
 func (v *view) againstHost() overlay.Scan {
-	return overlay.Scan{Upper: v.upper, Base: v.host, Plain: v.host == nil, Hidden: v.hidden, Carried: v.carried}
+	return overlay.Scan{Upper: v.upper, Base: v.host, Plain: v.host == nil, Hidden: v.conceals, Carried: v.carried}
 }
 
 // againstBase compares the sandbox's view with its base.
 func (v *view) againstBase() overlay.Scan {
 	if v.copy != nil {
-		return overlay.Scan{Upper: v.upper, Base: v.copy, Hidden: v.hidden}
+		return overlay.Scan{Upper: v.upper, Base: v.copy, Hidden: v.conceals}
 	}
 	return v.againstHost()
 }

@@ -102,7 +102,11 @@ func (wt *Watcher) open(path string) (*os.File, int64, error) {
 	if wt.w.closed {
 		return nil, 0, errClosed
 	}
-	c := wt.w.views[0].writes().Cursor()
+	v := wt.w.views[0]
+	if v.withholds(path) {
+		return nil, 0, fs.ErrPermission
+	}
+	c := v.writes().Cursor()
 	defer c.Close()
 	f, info, err := c.File(path)
 	return f, info.Size, err

@@ -58,30 +58,38 @@ type Options struct {
 	Journal string
 	// Protected lists absolute host paths that Apply holds back, besides git's.
 	Protected []string
+	Rules     Rules
+	// From, if set, takes the place of Source, Mode and Mounts. The workspace
+	// starts with a copy of From's changes, without the hidden ones, and does not
+	// need From afterwards. It has its own Rules only, not From's.
+	From *Workspace
 }
 
 // A Workspace is one session's view of the host. It is safe for concurrent use.
 type Workspace struct {
 	opts   Options
 	hidden []string // resolved
-	layers []Layer
+	layers []Layer  // before the rules
 	start  string
-	notes  []string
 	began  clock.Mark
 	repo   git.Repo // that the workspace is in, if any
 
-	mu       sync.Mutex
-	closed   bool
-	views    []*view // the workspace, then the git folders and work tree around it
-	manifest map[string]tree.Info
-	index    *git.Index // of repo, as the session began or last applied it
-	applied  int64      // when the last Apply ended, in the time of file stamps
+	mu        sync.Mutex
+	closed    bool
+	views     []*view // the workspace, then the git folders and work tree around it
+	mounts    []*view // the further folders
+	ruled     []Layer // under the rules
+	concealed []string
+	notes     []string
+	manifest  map[string]tree.Info
+	index     *git.Index // of repo, as the session began or last applied it
+	applied   int64      // when the last Apply ended, in the time of file stamps
 }
 
 var errClosed error = &fs.PathError{Op: "use", Path: Root, Err: fs.ErrClosed}
 
 // Open prepares a workspace. Its cost does not depend on the size of Source,
-// unless Source is copied.
+// unless Source is copied or a rule can match at any depth.
 func Open(opts Options) (*Workspace, error) {
 	if opts.Mode > Through {
 		return nil, fmt.Errorf("unknown workspace mode %d", opts.Mode)
@@ -97,7 +105,21 @@ func Open(opts Options) (*Workspace, error) {
 }
 
 // Layers lists what a back end must mount. The workspace comes first.
-func (w *Workspace) Layers() []Layer { return slices.Clone(w.layers) }
+func (w *Workspace) Layers() []Layer {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return slices.Clone(w.ruled)
+}
+
+// viewOf gives the view of a layer, or nil for a ReadOnly one.
+func (w *Workspace) viewOf(layer int) *view {
+	for _, v := range slices.Concat(w.views, w.mounts) {
+		if v.layer == layer {
+			return v
+		}
+	}
+	return nil
+}
 
 // Start is the sandbox folder in which calls start: Root, unless git works
 // only from the workspace's host path.
@@ -113,8 +135,12 @@ func (w *Workspace) Env() []string {
 	return nil
 }
 
-// Notes lists things worth telling the user once.
-func (w *Workspace) Notes() []string { return slices.Clone(w.notes) }
+// Notes lists things worth telling the user once. Restrict may add to the end.
+func (w *Workspace) Notes() []string {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return slices.Clone(w.notes)
+}
 
 func (w *Workspace) note(format string, args ...any) {
 	w.notes = append(w.notes, fmt.Sprintf(format, args...))
@@ -135,7 +161,7 @@ func (w *Workspace) Close() error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.closed = true
-	for _, v := range w.views {
+	for _, v := range slices.Concat(w.views, w.mounts) {
 		v.close()
 	}
 	w.index.Close()

@@ -128,6 +128,9 @@ func tree(c *codec, t *Tree) {
 // A Layer is a host tree made ready for mounting.
 type Layer struct {
 	Source Tree
+	// Sealed paths cannot be opened, Locked ones cannot be changed, and Pinned
+	// ones cannot be renamed or removed. Each path comes before those above it.
+	Sealed, Locked, Pinned []string
 	// Overlay shows Source through overlayfs. The remaining fields need it.
 	Overlay bool
 	// Changes, if it has a path, holds the upper and work folders.
@@ -139,6 +142,9 @@ type Layer struct {
 
 func layer(c *codec, l *Layer) {
 	tree(c, &l.Source)
+	list(c, &l.Sealed, text)
+	list(c, &l.Locked, text)
+	list(c, &l.Pinned, text)
 	flag(c, &l.Overlay)
 	tree(c, &l.Changes)
 	list(c, &l.Hidden, text)

@@ -112,7 +112,7 @@ func (l *launch) plan(image *images.Image) (*wire.Boot, error) {
 	}
 	served := len(layers) - 1
 	for i, layer := range boot.Root.Layers[:served] {
-		// The host has laid the changes on top and taken out what is hidden. It
+		// The host has laid the changes on top and enforces the path rules. It
 		// numbered the session's layers first.
 		source := path.Join(wire.MachineFiles, strconv.Itoa((i+len(l.spec.Layers))%served))
 		boot.Root.Layers[i] = wire.Layer{Source: wire.Tree{Path: source}, Overlay: len(layer.Files) > 0, Files: layer.Files}

@@ -12,10 +12,13 @@ import (
 
 // openPath opens a path for use as a starting point or mount point only.
 func openPath(dir int, name string, resolve uint64) (int, error) {
-	how := unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: resolve}
+	return openHow(dir, name, &unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: resolve})
+}
+
+func openHow(dir int, name string, how *unix.OpenHow) (int, error) {
 	for {
 		// A rename or mount anywhere on the host makes a confined lookup start again.
-		if fd, err := unix.Openat2(dir, name, &how); err != unix.EAGAIN && err != unix.EINTR {
+		if fd, err := unix.Openat2(dir, name, how); err != unix.EAGAIN && err != unix.EINTR {
 			return fd, err
 		}
 	}

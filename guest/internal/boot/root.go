@@ -24,22 +24,36 @@ type rootTree struct {
 	stage  int
 	root   int
 	layers []int
+	// pins holds, by layer, the mounts from pin that are not in the root yet.
+	pins   map[int]int
 	staged int // names used in stage
 }
 
 func buildRoot(plan *wire.Root, fds []int) (*rootTree, error) {
-	t := &rootTree{plan: plan, fds: fds}
+	t := &rootTree{plan: plan, fds: fds, pins: map[int]int{}}
 	unix.Umask(0)
 	defer unix.Umask(0o022)
 	if err := t.makeStage(); err != nil {
 		return nil, err
 	}
-	for _, l := range plan.Layers {
+	for i, l := range plan.Layers {
 		fd, err := t.prepare(l)
 		if err != nil {
 			return nil, fmt.Errorf("show %s: %w", l.Source.Path, err)
 		}
 		defer unix.Close(fd)
+		if len(l.Pinned) > 0 {
+			if t.pins[i], err = t.pin(l.Pinned, fd); err != nil {
+				return nil, fmt.Errorf("pin the folders of %s: %w", l.Source.Path, err)
+			}
+			defer unix.Close(t.pins[i])
+		}
+		if len(l.Sealed)+len(l.Locked) > 0 {
+			if fd, err = t.guard(l, fd); err != nil {
+				return nil, fmt.Errorf("protect paths in %s: %w", l.Source.Path, err)
+			}
+			defer unix.Close(fd)
+		}
 		t.layers = append(t.layers, fd)
 	}
 	for _, m := range plan.Mounts {
@@ -71,6 +85,8 @@ func (t *rootTree) makeStage() (err error) {
 	err = errors.Join(
 		unix.Mkdirat(t.stage, "empty", 0o555),
 		writeFile(t.stage, "blank", "", unix.O_CREAT),
+		unix.Mkdirat(t.stage, "sealed-folder", 0),
+		unix.Mknodat(t.stage, "sealed-file", unix.S_IFREG, 0),
 		unix.Mkdirat(t.stage, "root", 0o755))
 	if err != nil {
 		return err
@@ -92,6 +108,13 @@ func (t *rootTree) mount(m wire.Mount) error {
 		return fmt.Errorf("make the mount point: %w", err)
 	}
 	defer unix.Close(target)
+	if pins, ok := t.pins[m.Layer]; ok && m.Type == "" && m.Sub == "" {
+		delete(t.pins, m.Layer)
+		if err := attach(pins, target); err != nil {
+			return err
+		}
+		return attach(tree, pins)
+	}
 	return attach(tree, target)
 }
 

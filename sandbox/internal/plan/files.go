@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/cordon-run/cordon/guest/wire"
 )
 
@@ -15,7 +17,7 @@ func (p *planner) holder(mounts []wire.Mount, path string) (m *wire.Mount, l *wi
 	for i := range slices.Backward(mounts) {
 		m := &mounts[i]
 		if rel, inside := strings.CutPrefix(path, m.At+"/"); inside {
-			if l := &p.root.Layers[m.Layer]; m.Type == "" && m.Sub == "" && l.Overlay && l.Changes.Path == "" {
+			if l := &p.root.Layers[m.Layer]; m.Type == "" && m.Sub == "" && l.Overlay && (l.Changes.Path == "" || m.Attr&unix.MOUNT_ATTR_RDONLY != 0) {
 				return m, l, rel
 			}
 			return m, nil, rel

@@ -52,6 +52,15 @@ func IndexAt(c *tree.Cursor, path string) *Index {
 	return &Index{file: f}
 }
 
+// Clone gives an equal index that is closed on its own.
+func (x *Index) Clone() *Index {
+	if !x.load() {
+		return nil
+	}
+	clone := *x
+	return &clone
+}
+
 // Close releases the file. It may be called again.
 func (x *Index) Close() {
 	if x != nil && x.file != nil {

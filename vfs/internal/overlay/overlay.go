@@ -91,3 +91,11 @@ func IsOpaque(d *tree.Dir) bool {
 	mark, _ := d.Attr("", attrOpaque)
 	return mark == "y"
 }
+
+// Merge lets the base's entries show in an upper folder that is not mounted.
+func Merge(d *tree.Dir) error {
+	if !IsOpaque(d) {
+		return nil
+	}
+	return unix.Fremovexattr(d.Fd(), attrOpaque)
+}

@@ -24,8 +24,9 @@ type Diff struct {
 type Scan struct {
 	Upper, Base *tree.Dir // Base may be nil.
 	// Plain says that Upper is an ordinary folder without overlayfs's marks.
-	Plain  bool
-	Hidden map[string]bool
+	Plain bool
+	// Hidden, if set, says which differences to mark so.
+	Hidden func(Diff) bool
 	// Carried holds, by folder and name, the upper entries that have been
 	// carried into the base, as they were then; a deletion is the zero Stamp.
 	// One that is still the same is no difference. One that has left the upper
@@ -104,8 +105,8 @@ func (s *Scan) look(d *Diff, upper, base *tree.Dir, name string) (err error) {
 	} else if !d.New.IsFile() && !d.New.IsDir() {
 		d.New = tree.Info{}
 	}
-	d.Hidden = s.Hidden[d.Path]
 	d.Old, err = base.Stat(name)
+	d.Hidden = s.Hidden != nil && s.Hidden(*d)
 	return err
 }
 

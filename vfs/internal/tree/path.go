@@ -59,7 +59,10 @@ func Within(dir, path string) bool {
 
 // Trail resolves an absolute host path. It gives every link that it passes and
 // lastly the place it arrives at, which need not exist.
-func Trail(path string) []string {
+func Trail(path string) []string { return TrailBy(path, os.Readlink) }
+
+// TrailBy is Trail with another way to read links.
+func TrailBy(path string, readlink func(string) (string, error)) []string {
 	const maxLinks = 40
 	var trail []string
 	at := "/"
@@ -70,7 +73,7 @@ func Trail(path string) []string {
 		if next == at {
 			continue
 		}
-		target, err := os.Readlink(next)
+		target, err := readlink(next)
 		if err != nil || len(trail) == maxLinks {
 			at = next
 			continue

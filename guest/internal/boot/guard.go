@@ -1,0 +1,81 @@
+package boot
+
+import (
+	"errors"
+	"fmt"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cordon-run/cordon/guest/wire"
+)
+
+// guard returns a copy of the mount source with the layer's paths sealed and
+// locked. Every mount of the layer is cloned from it, and so has them too.
+func (t *rootTree) guard(l wire.Layer, source int) (guarded int, err error) {
+	if guarded, err = t.stageCopy(source, 0); err != nil {
+		return -1, err
+	}
+	// Locks first, since a locked folder may hold a sealed path.
+	err = errors.Join(
+		coverEach(guarded, l.Locked, func(target int) (int, error) { return cloneTree(target, "", unix.MOUNT_ATTR_RDONLY) }),
+		coverEach(guarded, l.Sealed, t.sealFor))
+	return guarded, err
+}
+
+// pin returns a copy of the mount source in which each of paths is a mount
+// point. The kernel will not rename or remove what is a mount point anywhere
+// in the namespace, so this copy can lie out of sight, below the layer. Mounts
+// in the layer itself would make renames between its folders fail with EXDEV.
+func (t *rootTree) pin(paths []string, source int) (int, error) {
+	pinned, err := t.stageCopy(source, inert|unix.MOUNT_ATTR_RDONLY)
+	if err != nil {
+		return -1, err
+	}
+	return pinned, coverEach(pinned, paths, t.sealFor)
+}
+
+// stageCopy mounts source again in the stage, where it can be mounted on.
+func (t *rootTree) stageCopy(source int, attr uint64) (int, error) {
+	name, err := t.stageEntry(true)
+	if err != nil {
+		return -1, err
+	}
+	tree, err := cloneTree(source, "", attr)
+	if err != nil {
+		return -1, err
+	}
+	return tree, unix.MoveMount(tree, "", t.stage, name, unix.MOVE_MOUNT_F_EMPTY_PATH)
+}
+
+// sealFor returns a mount, fit to cover target, that cannot be opened. Git would
+// take one that is merely empty for a change, and commit it.
+func (t *rootTree) sealFor(target int) (int, error) {
+	name := "sealed-file"
+	if isDir(target) {
+		name = "sealed-folder"
+	}
+	return cloneTree(t.stage, name, inert|unix.MOUNT_ATTR_RDONLY)
+}
+
+// coverEach mounts something on each path in root. A link is itself covered.
+func coverEach(root int, paths []string, with func(target int) (int, error)) error {
+	how := unix.OpenHow{Flags: unix.O_PATH | unix.O_NOFOLLOW | unix.O_CLOEXEC, Resolve: unix.RESOLVE_BENEATH | unix.RESOLVE_NO_SYMLINKS}
+	for _, path := range paths {
+		target, err := openHow(root, path, &how)
+		switch err {
+		case unix.ENOENT, unix.ENOTDIR, unix.ELOOP, unix.EACCES:
+			continue // The workload cannot get there either.
+		case nil:
+			var tree int
+			if tree, err = with(target); err == nil {
+				err = attach(tree, target)
+				unix.Close(tree)
+			}
+			unix.Close(target)
+		}
+		if err != nil {
+			return fmt.Errorf("%s: %w", path, err)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,130 @@
+package vfs
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+
+	"github.com/cordon-run/cordon/vfs/internal/overlay"
+	"github.com/cordon-run/cordon/vfs/internal/tree"
+)
+
+// openFrom gives w the layers of from, each with its own copy of the changes.
+func (w *Workspace) openFrom(from *Workspace) error {
+	from.mu.Lock()
+	defer from.mu.Unlock()
+	if from.closed {
+		return errClosed
+	}
+	w.opts.Mode, w.opts.Protected = from.opts.Mode, slices.Concat(w.opts.Protected, from.opts.Protected)
+	for _, path := range from.hidden {
+		w.hide(path)
+	}
+	// Conflicts are judged from the moment at which the first session began.
+	w.start, w.began, w.applied, w.repo, w.index = from.start, from.began, from.applied, from.repo, from.index.Clone()
+	for i, l := range from.layers {
+		if old := from.viewOf(i); old != nil {
+			if err := w.branch(old, &l, slices.Contains(from.views, old)); err != nil {
+				return err
+			}
+		}
+		w.layers = append(w.layers, l)
+	}
+	s, err := w.survey(w.opts.Rules)
+	if err != nil {
+		return err
+	}
+	for i := range w.layers {
+		if v := w.viewOf(i); v != nil && v.upper != nil {
+			if s.sites != nil {
+				v.rules = s.sites[i].ruling
+			}
+			if err := v.inherit(from.viewOf(i)); err != nil {
+				return fmt.Errorf("copy the session's changes: %w", err)
+			}
+		}
+	}
+	return w.enforce(s)
+}
+
+// branch adds a view like old but without changes, and makes l its layer.
+func (w *Workspace) branch(old *view, l *Layer, applied bool) (err error) {
+	v := &view{
+		role: old.role, path: old.path, layer: old.layer, hidden: maps.Clone(old.hidden),
+		unseen: maps.Clone(old.unseen), masked: slices.Clone(old.masked),
+		written: maps.Clone(old.written), unlinked: maps.Clone(old.unlinked), modified: maps.Clone(old.modified),
+	}
+	if applied {
+		w.views = append(w.views, v)
+	} else {
+		w.mounts = append(w.mounts, v)
+	}
+	if v.path == "" {
+		l.Source = filepath.Join(w.opts.Dir, emptyFolder)
+		v.upper, err = makeFolder(l.Source)
+		return err
+	}
+	if v.host, err = tree.Open(v.path, tree.Folders); err != nil {
+		return err
+	}
+	for _, path := range w.hiddenBelow(v.path) {
+		if !v.hides(path) {
+			put(&v.hidden, path, true)
+			l.Hidden = append(slices.Clone(l.Hidden), path)
+		}
+	}
+	if l.Access != CopyOnWrite {
+		return nil
+	}
+	l.Dir = filepath.Join(w.opts.Dir, "layer"+strconv.Itoa(v.layer))
+	if err := os.MkdirAll(l.Work(), 0o700); err != nil {
+		return err
+	}
+	if v.upper, err = makeFolder(l.Upper()); err != nil || old.copy == nil {
+		return err
+	}
+	// Hard links would change the link counts and ctimes under the other sandbox.
+	l.Source = filepath.Join(w.opts.Dir, baseFolder, strconv.Itoa(v.layer))
+	if v.copy, err = makeFolder(l.Source); err != nil {
+		return err
+	}
+	return new(copier).folder(v.copy, old.copy, "", 0)
+}
+
+func makeFolder(path string) (*tree.Dir, error) {
+	if err := os.MkdirAll(path, 0o700); err != nil {
+		return nil, err
+	}
+	return tree.Open(path, tree.Always)
+}
+
+// inherit copies old's changes, but for those that either view hides.
+func (v *view) inherit(old *view) error {
+	for dir, names := range old.carried {
+		put(&v.carried, dir, maps.Clone(names))
+	}
+	dropped := pathSet{}
+	err := overlay.Copy{
+		Skip: func(path string, info tree.Info) bool {
+			if !v.hidden[path] && !v.rules.hides(path, info.IsDir()) && !old.rules.hides(path, info.IsDir()) {
+				return false
+			}
+			dropped[path] = true
+			return true
+		},
+		Copied: func(path string, was, now tree.Info) {
+			if dir, name := tree.Split(path); v.carried[dir][name] == was.Stamp() {
+				v.carried[dir][name] = now.Stamp()
+			}
+		},
+	}.Run(v.upper, old.upper)
+	// What was left out must not pass for deleted.
+	v.masked = slices.AppendSeq(v.masked, maps.Keys(dropped))
+	for dir, names := range v.carried {
+		maps.DeleteFunc(names, func(name string, _ tree.Stamp) bool { return dropped.covers(tree.Join(dir, name)) })
+	}
+	return err
+}
