@@ -48,10 +48,12 @@ type Policy struct {
 	Egress  *netpolicy.Policy
 	Secrets []Secret
 	Audit   Audit
-	// Tests are what the file expects of itself.
-	Tests []Test
+	// Tests are what the file expects of itself. They decide nothing, so a hash leaves them out.
+	Tests []Test `json:"-"`
 	// File is the absolute path that it was read from, if any.
 	File string
+
+	hostLines map[hostKey]int
 }
 
 // A Rule gives an action to the calls that it matches.
@@ -144,7 +146,6 @@ func Default() Policy {
 		Default: Allow,
 		Tier:    sandbox.Namespace,
 		Limits:  Limits{Timeout: 2 * time.Minute, Memory: 2 << 30, Pids: 512, Disk: 4 << 30, Output: 30000},
-		Brakes:  Brakes{Denials: 20, Repeats: 20, Pause: time.Minute},
 	}
 }
 

@@ -1,0 +1,72 @@
+package policy
+
+import (
+	"cmp"
+	"strings"
+
+	"go.yaml.in/yaml/v4"
+
+	"github.com/cordon-run/cordon/netpolicy"
+	"github.com/cordon-run/cordon/supervisor/policy/internal/yamldoc"
+)
+
+func (r *fileReader) tests(to *[]Test) fileValue {
+	const example = `{call: "Bash(git push)", expect: deny}`
+	return func(n *yaml.Node, what string) {
+		r.items(n, what, ", as in - "+example, func(n *yaml.Node) {
+			t, before := Test{Line: n.Line}, len(r.faults)
+			r.fields(n, "a test", example,
+				fileField{"call", r.text(func(text, _ string) error {
+					t.Call = strings.TrimSpace(text)
+					_, err := ParseCall(t.Call)
+					return err
+				})},
+				fileField{"host", r.text(func(text, _ string) error {
+					t.Host = strings.TrimSpace(text)
+					_, _, err := netpolicy.ParseTarget(t.Host)
+					return err
+				})},
+				fileField{"expect", fileChoice(r, &t.Expect, Allow, Ask, Deny)},
+				fileField{"tier", r.tier(&t.Tier)},
+			)
+			switch {
+			case len(r.faults) > before:
+			case (t.Call == "") == (t.Host == "") || t.Expect == "":
+				r.fault(n, "a test needs expect, and one of call and host, as in %s", example)
+			case t.Host != "" && t.Tier != "":
+				r.fault(yamldoc.Get(n, "tier"), "a host has no tier; remove it")
+			}
+			*to = append(*to, t)
+		})
+	}
+}
+
+// runTests judges by the file alone, so that it passes or fails alike on every machine.
+func (r *fileReader) runTests(p Policy) {
+	p.Default = cmp.Or(p.Default, Allow) // A ceiling without one lets a call through.
+	c, err := NewClassifier(p)
+	if err != nil {
+		r.fault(r.doc.Root, "%v", err)
+		return
+	}
+	for i, t := range p.Tests {
+		n := yamldoc.Get(r.doc.Root, "tests").Content[i]
+		var d Decision
+		if t.Call != "" {
+			call, _ := ParseCall(t.Call) // Both were checked as they were read.
+			d = c.Decide(call)
+		} else {
+			host, port, _ := netpolicy.ParseTarget(t.Host)
+			v := p.Egress.Verdict(host, port)
+			d = Decision{Action: Action(v.Action), Rule: v.Rule, Line: p.EgressLine(v)}
+		}
+		switch {
+		case d.Action != t.Expect && d.Line != 0:
+			r.fault(n, "the test of %.200q expected %s, and got %s from %q on line %d; change that or the test", t.Call+t.Host, t.Expect, d.Action, d.Rule, d.Line)
+		case d.Action != t.Expect:
+			r.fault(n, "the test of %.200q expected %s, and got %s by %s; add a rule, or change the test", t.Call+t.Host, t.Expect, d.Action, d.Rule)
+		case t.Tier != "" && d.Tier != t.Tier:
+			r.fault(n, "the test of %.200q expected the tier %s, and got %s; change a rule's tier, or the test", t.Call, t.Tier, d.Tier)
+		}
+	}
+}
