@@ -14,7 +14,11 @@ import (
 
 // kernelArgs keep the console for panics, and the kernel from work that only
 // real hardware needs.
-var kernelArgs = []string{"loglevel=1", "oops=panic", "random.trust_cpu=on", "no_timer_check", "cryptomgr.notests", "audit=0", "nowatchdog"}
+var kernelArgs = []string{
+	"loglevel=1", "oops=panic", "random.trust_cpu=on", "no_timer_check", "cryptomgr.notests", "audit=0", "nowatchdog",
+	// As on a host, memory counts when it is used, even if more is asked for than the machine has.
+	"sysctl.vm.overcommit_memory=1",
+}
 
 // A launch is all that starting one sandbox takes.
 type launch struct {

@@ -20,7 +20,7 @@ var limitCases = []testCase{
 		const hold = "b = b'x' * (%d << 20)\nimport time\ntime.sleep(%f)"
 		f.ok(python(fmt.Sprintf(hold, 32, 0.2)))
 		// Neither reserved addresses nor the page cache count.
-		f.ok(python("import mmap\nm = mmap.mmap(-1, 8 << 30, flags=mmap.MAP_PRIVATE, prot=0)") + "\nhead -c 150M /dev/zero > big; rm big")
+		f.ok(python("import mmap\nm = mmap.mmap(-1, 8 << 30, flags=mmap.MAP_PRIVATE, prot=0)") + "\ndd if=/dev/zero of=big bs=1M count=150 && rm big")
 		if f.box().Watch().Memory != 0 {
 			f.Fatal("the limit was met early")
 		}
