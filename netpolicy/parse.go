@@ -226,8 +226,7 @@ func parseHost(s string) (entry, error) {
 
 // asciiName returns a name as DNS carries it: in lower case and Punycode, without the root's dot.
 func asciiName(name string) (string, bool) {
-	name = strings.ToLower(name)
-	if strings.Contains(name, "xn--") || strings.ContainsFunc(name, func(r rune) bool { return r > unicode.MaxASCII }) {
+	if strings.Contains(name, "--") || strings.ContainsFunc(name, func(r rune) bool { return r > unicode.MaxASCII }) {
 		// Real hosts have underscores and double hyphens, which the Lookup profile refuses.
 		profile := idna.New(idna.MapForLookup(), idna.BidiRule(), idna.StrictDomainName(false), idna.CheckHyphens(false))
 		var err error
@@ -235,7 +234,7 @@ func asciiName(name string) (string, bool) {
 			return "", false
 		}
 	}
-	name = strings.TrimSuffix(name, ".")
+	name = strings.TrimSuffix(strings.ToLower(name), ".") // Not before IDNA, which lowers İ otherwise.
 	for label := range strings.SplitSeq(name, ".") {
 		if label == "" || len(label) > 63 || strings.Trim(label, "abcdefghijklmnopqrstuvwxyz0123456789-_") != "" {
 			return "", false
