@@ -20,6 +20,8 @@ type Call struct {
 	Changes bool `json:"changes,omitempty"`
 	// Tier, if it is stronger than the session's, moves the session there first.
 	Tier sandbox.Tier `json:"tier,omitempty"`
+	// DryRun asks only for the decision. Hooks are asked too, and no brake counts it.
+	DryRun bool `json:"dry_run,omitempty"`
 }
 
 // A CallReader reads calls as JSON lines.
@@ -50,5 +52,5 @@ func (r *CallReader) Next() (Call, error) {
 	if err != nil {
 		return Call{}, &MalformedError{e.ID, err}
 	}
-	return Call{ID: e.ID, Name: e.Name, Input: e.Input, Changes: e.Changes, Tier: sandbox.Tier(e.Tier)}, nil
+	return Call{ID: e.ID, Name: e.Name, Input: e.Input, Changes: e.Changes, Tier: sandbox.Tier(e.Tier), DryRun: e.DryRun}, nil
 }

@@ -20,12 +20,12 @@ var errFlood = errors.New("printed too much")
 type capture struct{ stdout, stderr *output.Capture }
 
 // newCapture starts a capture. With keep, it stores the full bytes.
-func (s *Session) newCapture(keep bool) *capture {
+func (r *run) newCapture(keep bool) *capture {
 	kept := int64(0)
 	if keep {
 		kept = maxKept
 	}
-	limit, store := s.policy.Limits.Output, s.sup.store
+	limit, store := r.limits.Output, r.session.sup.store
 	return &capture{output.NewCapture(limit, kept, store), output.NewCapture(limit, kept, store)}
 }
 

@@ -33,23 +33,15 @@ type Command struct {
 	Terminal *sandbox.Terminal
 	// Changes asks for the workspace's changes in the result.
 	Changes bool
+	// DryRun asks only for the decision.
+	DryRun bool
 	// Last says that the session ends with this call. Processes that it leaves
 	// behind are then stopped before its artifacts are collected.
 	Last bool
 }
 
 // Run runs a command. Whatever goes wrong is in the result.
-func (s *Session) Run(ctx context.Context, c Command) Result {
-	t := task{id: c.ID, tool: "Bash", subject: c.Script, changes: c.Changes}
-	if len(c.Args) > 0 {
-		t.subject = strings.Join(c.Args, " ")
-	}
-	if strings.Contains(t.subject, "\x00") {
-		t.invalid = errors.New("a command cannot contain a NUL byte")
-	}
-	t.do = func(ctx context.Context, r *run) { r.command(ctx, c, 0) }
-	return s.pipeline(ctx, t)
-}
+func (s *Session) Run(ctx context.Context, c Command) Result { return s.pipeline(ctx, commandTask(c)) }
 
 func (r *run) bash(ctx context.Context, in tool.Bash) {
 	if in.Unsandboxed {
@@ -84,7 +76,7 @@ func (r *run) command(ctx context.Context, c Command, timeout time.Duration) {
 	ctx, cancel := r.withTimeout(ctx, timeout)
 	defer cancel()
 	ctx, gate := r.session.floodGate(ctx)
-	out := r.session.newCapture(c.Stdout == nil)
+	out := r.newCapture(c.Stdout == nil)
 	cmd := sandbox.Command{
 		Args: c.Args, Script: c.Script, Stdin: c.Stdin, Terminal: c.Terminal,
 		Stdout: gate(out.stdout), Stderr: gate(out.stderr),

@@ -25,7 +25,7 @@ func (r *run) file(ctx context.Context, request sandbox.FileRequest) {
 	})
 }
 
-func fileSubject(r sandbox.FileRequest) string {
+func filePath(r sandbox.FileRequest) string {
 	switch {
 	case r.Read != nil:
 		return r.Read.Path
@@ -34,7 +34,7 @@ func fileSubject(r sandbox.FileRequest) string {
 	case r.Edit != nil:
 		return r.Edit.Path
 	case r.Glob != nil:
-		return r.Glob.Pattern
+		return r.Glob.Path
 	}
-	return r.Grep.Pattern
+	return r.Grep.Path
 }

@@ -40,7 +40,7 @@ func (r *run) startJob(in tool.Bash) {
 		return
 	}
 	ctx, kill := context.WithCancel(ctx)
-	j := &job{kill: kill, done: make(chan struct{}), unread: s.newCapture(true)}
+	j := &job{kill: kill, done: make(chan struct{}), unread: r.newCapture(true)}
 	if !s.addJob(j) {
 		leave()
 		r.result.Status = Failed
@@ -164,7 +164,7 @@ func (r *run) report(j *job) {
 	}
 	j.mu.Lock()
 	unread := j.unread
-	j.unread = r.session.newCapture(true)
+	j.unread = r.newCapture(true)
 	j.mu.Unlock()
 	r.bound(unread)
 }

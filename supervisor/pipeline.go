@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/cordon-run/cordon/sandbox"
-	"github.com/cordon-run/cordon/supervisor/internal/state"
-	"github.com/cordon-run/cordon/supervisor/internal/tool"
+	"github.com/cordon-run/cordon/supervisor/audit"
+	"github.com/cordon-run/cordon/supervisor/internal/layers"
 	"github.com/cordon-run/cordon/supervisor/policy"
 	"github.com/cordon-run/cordon/vfs"
 )
@@ -20,21 +20,19 @@ const maxChanges = 10_000
 // hostImage names the image that is made of the host's own programs.
 const hostImage = "host"
 
-// A task is a call after validation.
-type task struct {
-	id, tool string
-	// subject is the command or path, for the log.
-	subject string
-	changes bool
-	tier    sandbox.Tier
-	// invalid is why the call cannot run. Otherwise do runs it.
-	invalid error
-	do      func(context.Context, *run)
-}
-
 // A run is a task on its way through the pipeline.
 type run struct {
-	session   *Session
+	session *Session
+	task    task
+	policy  *layers.State
+	// call is the task as it was classified, and original the same before a hook rewrote it.
+	call     policy.Call
+	original *policy.Call
+	decision policy.Decision
+	braked   bool
+	// ref ties the call's records together, and fault is what fail was given.
+	ref       audit.Ref
+	fault     error
 	limits    policy.Limits
 	placement *placement
 	dir       string
@@ -46,45 +44,26 @@ type run struct {
 }
 
 // Do runs a call. Whatever goes wrong is in the result.
-func (s *Session) Do(ctx context.Context, c Call) Result {
-	t := task{id: c.ID, tool: c.Name, changes: c.Changes, tier: c.Tier}
-	input, err := tool.Parse(c.Name, c.Input)
-	switch in := input.(type) {
-	case tool.Bash:
-		t.subject, t.do = in.Command, func(ctx context.Context, r *run) { r.bash(ctx, in) }
-	case tool.RunCode:
-		t.subject, t.do = in.Language, func(ctx context.Context, r *run) { r.runCode(ctx, in) }
-	case tool.File:
-		t.subject, t.do = fileSubject(in.Request), func(ctx context.Context, r *run) { r.file(ctx, in.Request) }
-	case tool.ReadOutput:
-		t.subject, t.do = in.Artifact, func(_ context.Context, r *run) { r.readOutput(in) }
-	case tool.JobOutput:
-		t.subject, t.do = in.Job, func(ctx context.Context, r *run) { r.jobOutput(ctx, in) }
-	case tool.JobKill:
-		t.subject, t.do = in.Job, func(ctx context.Context, r *run) { r.jobKill(ctx, in) }
-	default:
-		t.invalid = err
-	}
-	return s.pipeline(ctx, t)
-}
+func (s *Session) Do(ctx context.Context, c Call) Result { return s.pipeline(ctx, callTask(c)) }
 
 // pipeline is the one way through the supervisor.
 func (s *Session) pipeline(ctx context.Context, t task) Result {
 	start := time.Now()
-	r := &run{session: s, limits: s.policy.Limits, result: Result{ID: t.id, Status: OK}}
-	if err := r.perform(ctx, t); err != nil {
+	r := &run{session: s, task: t, ref: audit.NewRef(), result: Result{ID: t.id, Status: OK}}
+	if err := r.perform(ctx); err != nil {
 		r.fail(err)
 	}
+	r.count()
 	r.result.Usage.WallMS = time.Since(start).Milliseconds()
-	if err := s.record(t, start, r.result); err != nil {
-		r.note("The call could not be recorded: %v.", err)
+	if err := r.recordResult(); err != nil {
+		r.note("The result could not be recorded: %v.", err)
 	}
 	return r.finish()
 }
 
-func (r *run) perform(ctx context.Context, t task) error {
-	if t.invalid != nil {
-		return t.invalid
+func (r *run) perform(ctx context.Context) error {
+	if r.task.invalid != nil {
+		return r.task.invalid
 	}
 	s := r.session
 	ctx, leave, err := s.enter(ctx)
@@ -92,26 +71,49 @@ func (r *run) perform(ctx context.Context, t task) error {
 		return err
 	}
 	defer leave()
+	s.mu.Lock()
+	r.dir = s.cwd
+	s.mu.Unlock()
 
-	decision := s.policy.Decide(t.tool)
-	r.result.Decision = &decision
-	switch decision.Action {
-	case policy.Allow:
-	case policy.Ask:
-		r.result.Status = NeedsApproval
-		r.note("%s There is no one to ask, so the call did not run.", decision.Reason)
-		return nil
-	default:
-		r.result.Status = Denied
-		r.note("%s The call did not run.", decision.Reason)
-		return nil
-	}
-
-	if r.placement, err = s.place(ctx, decision.Tier, t.tier); err != nil {
+	if err := r.decide(ctx); err != nil {
 		return err
 	}
+	if err := r.recordCall(); err != nil {
+		return fmt.Errorf("the call did not run, as it could not be recorded: %w", err)
+	}
+	if r.decision.Action != policy.Allow || r.task.dryRun {
+		r.result.Notes = append(s.takeUntold(), r.result.Notes...)
+		r.decline()
+		return nil
+	}
+	return r.execute(ctx)
+}
+
+// decline gives the result of a call that does not run.
+func (r *run) decline() {
+	outcome := "The call did not run."
+	switch r.decision.Action {
+	case policy.Allow:
+		outcome = "It would run in the " + string(r.decision.Tier) + " tier, or the session's if that is stronger."
+	case policy.Ask:
+		r.result.Status, outcome = NeedsApproval, "There is no one to ask, so the call did not run."
+	default:
+		r.result.Status = Denied
+	}
+	if r.task.dryRun {
+		r.note("This is a dry run.")
+	}
+	r.note("%s %s", r.decision.Reason, outcome)
+}
+
+func (r *run) execute(ctx context.Context) (err error) {
+	s, t := r.session, r.task
+	if r.placement, err = s.place(ctx, r.needs()); err != nil {
+		return err
+	}
+	s.worked.Store(true)
 	if t.tier.Before(r.placement.tier) {
-		s.tell(fmt.Sprintf("The call ran in the %s tier, as a session never moves to a weaker one.", r.placement.tier))
+		r.note("The call ran in the %s tier, as a session never moves to a weaker one.", r.placement.tier)
 	}
 	info := r.placement.box.Info()
 	r.result.Tier, r.result.Unenforced = r.placement.tier, info.Unenforced
@@ -126,10 +128,7 @@ func (r *run) perform(ctx context.Context, t task) error {
 			return err
 		}
 	}
-	r.result.Notes = s.takeUntold()
-	s.mu.Lock()
-	r.dir = s.cwd
-	s.mu.Unlock()
+	r.result.Notes = append(s.takeUntold(), r.result.Notes...)
 
 	t.do(ctx, r)
 
@@ -177,12 +176,14 @@ func (r *run) fail(err error) {
 		r.note("The call was cancelled.")
 		return
 	}
-	if r.placement != nil && r.placement.left.Load() && errors.Is(err, sandbox.ErrGone) {
-		r.result.Status = Cancelled
-		r.note("The call was stopped, as the session moved to a stronger tier.")
-		return
+	if r.placement != nil && errors.Is(err, sandbox.ErrGone) {
+		if why := r.placement.replaced.Load(); why != nil {
+			r.result.Status = Cancelled
+			r.note("%s, which stopped this call.", *why)
+			return
+		}
 	}
-	r.result.Status = Error
+	r.result.Status, r.fault = Error, err
 	r.note("%v", err)
 }
 
@@ -215,18 +216,6 @@ func joinLines(a, b string) string {
 		return a + b
 	}
 	return a + "\n" + b
-}
-
-func (s *Session) record(t task, start time.Time, result Result) error {
-	record := state.Record{
-		Time: start.UTC(), Session: s.dir.ID, ID: fmt.Sprintf("%.200s", t.id), Tool: fmt.Sprintf("%.100s", t.tool),
-		Subject: fmt.Sprintf("%.1000s", t.subject), Tier: string(result.Tier),
-		Status: string(result.Status), ExitCode: result.ExitCode, WallMS: result.Usage.WallMS,
-	}
-	if result.Decision != nil {
-		record.Action = string(result.Decision.Action)
-	}
-	return s.sup.home.Log(record)
 }
 
 func size(n int64) string { return policy.FormatSize(n) }

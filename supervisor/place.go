@@ -1,8 +1,11 @@
 package supervisor
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"reflect"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -10,6 +13,7 @@ import (
 
 	"github.com/cordon-run/cordon/sandbox"
 	"github.com/cordon-run/cordon/supervisor/internal/guard"
+	"github.com/cordon-run/cordon/supervisor/internal/layers"
 )
 
 // censusTime bounds asking a sandbox what runs in it.
@@ -20,24 +24,27 @@ type placement struct {
 	tier  sandbox.Tier
 	box   sandbox.Sandbox
 	guard *guard.Guard
-	// left says that the sandbox was ended by a move.
-	left atomic.Bool
+	// replaced says why the sandbox was ended for another.
+	replaced atomic.Pointer[string]
+	// The session's placing guards these, which are what it last met.
+	policy       *layers.State
+	usual, built build
 
 	mu   sync.Mutex
 	told guard.Events // what results have reported
 }
 
-// place returns the session's sandbox, in the strongest of its own tier and the
-// wanted ones. If that is another, or the sandbox has died, a new one takes over
-// the workspace.
-func (s *Session) place(ctx context.Context, wanted ...sandbox.Tier) (*placement, error) {
+// place returns a sandbox that meets a call's needs, in the strongest of the
+// session's tier and the needed ones. If the present one does not, or has died,
+// a new one takes over the workspace.
+func (s *Session) place(ctx context.Context, n needs) (*placement, error) {
 	s.placing.Lock()
 	defer s.placing.Unlock()
-	old, tier := s.placed, wanted[0]
+	old, tier := s.placed, n.tiers[0]
 	if old != nil {
 		tier = old.tier
 	}
-	for _, other := range wanted {
+	for _, other := range n.tiers {
 		if _, err := s.sup.backend(other); err != nil && other != "" {
 			return nil, err
 		}
@@ -45,8 +52,12 @@ func (s *Session) place(ctx context.Context, wanted ...sandbox.Tier) (*placement
 			tier = other
 		}
 	}
+	var why string
 	if old != nil && old.tier == tier && old.box.Alive() {
-		return old, nil
+		if why = s.unfit(old, n); why == "" {
+			old.policy, old.usual = n.policy, n.usual
+			return old, nil
+		}
 	}
 	if s.alive.Err() != nil {
 		return nil, errClosed
@@ -55,16 +66,19 @@ func (s *Session) place(ctx context.Context, wanted ...sandbox.Tier) (*placement
 	switch {
 	case err != nil:
 	case old == nil:
-		if err = s.start(ctx, backend); err == nil {
+		if err = s.start(ctx, backend, n); err == nil {
 			s.tell(s.placed.box.Info().Notes...)
 		}
-	case old.tier == tier:
-		if err = s.start(ctx, backend); err == nil {
-			s.tell("The sandbox had ended and was started again. Its files are kept, but not its processes.")
+	case old.tier != tier:
+		if err = s.replace(ctx, backend, n, fmt.Sprintf("The session moved from %s to %s", old.tier, tier)); err != nil {
+			return nil, fmt.Errorf("the call did not run, as the session could not move from %s to %s: %w", old.tier, tier, err)
 		}
+		s.recordEvent("moved", string(tier))
+	case why != "":
+		err = s.replace(ctx, backend, n, "The sandbox was started again for "+why)
 	default:
-		if err = s.move(ctx, backend); err != nil {
-			err = fmt.Errorf("the call did not run, as the session could not move from %s to %s: %w", old.tier, tier, err)
+		if err = s.start(ctx, backend, n); err == nil {
+			s.tell("The sandbox had ended and was started again. Its files are kept, but not its processes.")
 		}
 	}
 	if err != nil {
@@ -73,8 +87,16 @@ func (s *Session) place(ctx context.Context, wanted ...sandbox.Tier) (*placement
 	return s.placed, nil
 }
 
-// start replaces the session's sandbox. It needs placing.
-func (s *Session) start(ctx context.Context, backend sandbox.Backend) error {
+// specFor needs placing.
+func (s *Session) specFor(b build) sandbox.Spec {
+	spec := s.spec
+	spec.Image, spec.Limits = cmp.Or(b.image, s.image), b.limits
+	spec.Layers, spec.Hidden = s.workspace.Layers(), slices.Concat(spec.Hidden, s.workspace.Concealed())
+	return spec
+}
+
+// start ends the session's sandbox, if any, and starts another. It needs placing.
+func (s *Session) start(ctx context.Context, backend sandbox.Backend, n needs) error {
 	var earlier *guard.Guard
 	if s.placed != nil {
 		// Two sandboxes cannot have one layer.
@@ -82,9 +104,15 @@ func (s *Session) start(ctx context.Context, backend sandbox.Backend) error {
 			return err
 		}
 		earlier = s.placed.guard
+		if rules := s.pathRules(n.policy); !reflect.DeepEqual(rules, s.rules) {
+			if err := s.workspace.Restrict(rules); err != nil {
+				return fmt.Errorf("apply the policy's path rules: %w", err)
+			}
+			s.rules = rules
+		}
 	}
 	var watch atomic.Pointer[guard.Guard]
-	spec := s.spec
+	spec := s.specFor(n.wanted)
 	spec.Wrote = func() {
 		if g := watch.Load(); g != nil {
 			g.Rouse()
@@ -95,28 +123,30 @@ func (s *Session) start(ctx context.Context, backend sandbox.Backend) error {
 		return err
 	}
 	watch.Store(guard.New(box, s.quota, earlier))
-	s.placed = &placement{tier: backend.Tier(), box: box, guard: watch.Load()}
+	s.placed = &placement{tier: backend.Tier(), box: box, guard: watch.Load(), policy: n.policy, usual: n.usual, built: n.wanted}
 	// In another tier the default would be another, and programs would vanish.
-	s.spec.Image = box.Info().Image
+	if spec.Image == "" {
+		s.image = box.Info().Image
+	}
 	return nil
 }
 
-// move takes the session to a stronger tier. It needs placing.
-func (s *Session) move(ctx context.Context, backend sandbox.Backend) error {
+// replace is start for a sandbox that may still run, and tells what was lost.
+func (s *Session) replace(ctx context.Context, backend sandbox.Backend, n needs, news string) error {
 	// What is likeliest to fail does so while the old sandbox still runs.
 	if preparer, ok := backend.(sandbox.Preparer); ok {
-		if err := preparer.Prepare(ctx, s.spec); err != nil {
+		if err := preparer.Prepare(ctx, s.specFor(n.wanted)); err != nil {
 			return err
 		}
 	}
-	old := s.placed
-	stopped := describeProcesses(ctx, old.box)
-	old.left.Store(true)
-	if err := s.start(ctx, backend); err != nil {
+	stopped := describeProcesses(ctx, s.placed.box)
+	s.placed.replaced.Store(&news)
+	if err := s.start(ctx, backend, n); err != nil {
 		return err
 	}
-	s.tell(fmt.Sprintf("The session moved from %s to %s, with its workspace, HOME and /tmp. "+
-		"Running processes and /dev/shm did not move: %s.", old.tier, backend.Tier(), stopped))
+	if s.worked.Load() {
+		s.tell(news + ". Its workspace, HOME and /tmp are kept, but not /dev/shm or running processes: " + stopped + ".")
+	}
 	return nil
 }
 

@@ -7,39 +7,16 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"os"
-	"path/filepath"
-	"slices"
-	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/cordon-run/cordon/sandbox"
+	"github.com/cordon-run/cordon/supervisor/internal/brake"
+	"github.com/cordon-run/cordon/supervisor/internal/layers"
 	"github.com/cordon-run/cordon/supervisor/internal/state"
-	"github.com/cordon-run/cordon/supervisor/policy"
 	"github.com/cordon-run/cordon/vfs"
 )
-
-// SessionOptions describe a session.
-type SessionOptions struct {
-	// Workspace is the host folder that /workspace shows. Empty gives an empty one.
-	Workspace string
-	// Mode is by default a copy-on-write view of Workspace.
-	Mode vfs.Mode
-	// Mounts are further host folders, each copy-on-write.
-	Mounts []vfs.Folder
-	// Policy is by default policy.Default.
-	Policy *policy.Policy
-	// Image is by default the tier's own: host in namespace, and base in microvm.
-	// A session that moves keeps its image.
-	Image string
-	// Cache names a place where package and build caches outlive the session.
-	Cache string
-	// Env holds KEY=VALUE pairs for every process.
-	Env []string
-	// Artifacts are globs relative to the workspace, by default out/**.
-	Artifacts []string
-}
 
 // errClosed ends the calls of a session that is being closed.
 var errClosed = errors.New("the session is closed")
@@ -47,8 +24,18 @@ var errClosed = errors.New("the session is closed")
 // A Session is a workspace, and a sandbox to work on it. It is safe for
 // concurrent use.
 type Session struct {
-	sup       *Supervisor
-	policy    policy.Policy
+	sup     *Supervisor
+	options SessionOptions
+	// parent is the session that this one is a scope of.
+	parent *Session
+	layers *layers.Stack
+	brakes brake.Brakes
+	// hostPath is the workspace's on the host, and roots are its other paths in the sandbox.
+	hostPath string
+	roots    []string
+	disk     int64
+	// worked says that a call has run.
+	worked    atomic.Bool
 	dir       *state.Dir
 	workspace *vfs.Workspace
 	quota     *vfs.Quota
@@ -64,105 +51,22 @@ type Session struct {
 	collecting sync.Mutex
 	watcher    *vfs.Watcher
 
-	// placing guards placed, and is held while a sandbox starts.
+	// placing guards the next three, and is held while a sandbox starts.
 	placing sync.Mutex
 	placed  *placement
+	image   string // what no image in the policy has come to mean
+	rules   vfs.Rules
 
 	mu          sync.Mutex
 	cwd         string
 	untold      []string // notes for the next result
 	jobs        map[string]*job
 	jobsStarted int
+	scopes      map[*Session]bool
 }
 
-// NewSession prepares a workspace and starts its sandbox.
-func (s *Supervisor) NewSession(ctx context.Context, o SessionOptions) (_ *Session, err error) {
-	session := &Session{sup: s, policy: policy.Default(), jobs: map[string]*job{}}
-	if o.Policy != nil {
-		session.policy = *o.Policy
-	}
-	if err := errors.Join(session.policy.Validate(), validateEnv(o.Env)); err != nil {
-		return nil, err
-	}
-	session.alive, session.end = context.WithCancelCause(context.Background())
-	session.close = sync.OnceValue(session.teardown)
-	defer func() {
-		if err != nil {
-			err = errors.Join(err, session.Close())
-		}
-	}()
-	if err := session.open(o); err != nil {
-		return nil, err
-	}
-	if _, err := session.place(ctx, session.policy.Tier); err != nil {
-		return nil, err
-	}
-	if session.hardQuota, err = session.quota.Harden(); err != nil {
-		return nil, err
-	}
-	session.workspace.Settle()
-	return session, nil
-}
-
-func validateEnv(env []string) error {
-	for _, pair := range env {
-		if key, _, ok := strings.Cut(pair, "="); !ok || key == "" || strings.Contains(pair, "\x00") {
-			return fmt.Errorf("the environment entry %q is not KEY=VALUE", pair)
-		}
-	}
-	return nil
-}
-
-func (s *Session) open(o SessionOptions) (err error) {
-	home, limits := s.sup.home, s.policy.Limits
-	s.spec = sandbox.Spec{
-		Image: o.Image, Images: s.sup.images, Hidden: []string{string(home), s.sup.images},
-		Limits: sandbox.Limits{Memory: limits.Memory, CPUs: limits.CPUs, Pids: limits.Pids, FileSize: limits.Disk},
-	}
-	if other := state.DefaultHome(); other != "" && other != string(home) {
-		s.spec.Hidden = append(s.spec.Hidden, other)
-	}
-	var growing []string // outside the session's folder
-	if o.Cache != "" {
-		if s.spec.Cache, err = home.Cache(o.Cache); err != nil {
-			return err
-		}
-		growing = append(growing, s.spec.Cache)
-	}
-	protected := configDirs()
-	switch {
-	case o.Workspace == "":
-		o.Mode = vfs.Empty
-	case o.Mode == vfs.Through:
-		// There is no apply to hold these back at.
-		s.spec.Hidden = append(s.spec.Hidden, protected...)
-		growing = append(growing, o.Workspace)
-	}
-	if s.dir, err = home.NewDir(); err != nil {
-		return err
-	}
-	s.quota = vfs.NewQuota(s.dir.Path, limits.Disk, growing...)
-	s.workspace, err = vfs.Open(vfs.Options{
-		Dir: s.dir.Path, Source: o.Workspace, Mode: o.Mode, Mounts: o.Mounts,
-		Hidden: s.spec.Hidden, Home: os.Getenv("HOME"), Journal: home.Journal(), Protected: protected,
-	})
-	if err != nil {
-		return err
-	}
-	s.spec.Dir, s.spec.Layers, s.spec.Env = s.dir.Path, s.workspace.Layers(), slices.Concat(s.workspace.Env(), o.Env)
-	s.cwd, s.untold = s.workspace.Start(), s.workspace.Notes()
-	s.watcher, err = s.workspace.Watch(o.Artifacts)
-	return err
-}
-
-// configDirs are where policy files live.
-func configDirs() []string {
-	dirs := []string{"/etc/cordon"}
-	if base := cmp.Or(os.Getenv("XDG_CONFIG_HOME"), os.Getenv("HOME")+"/.config"); filepath.IsAbs(base) {
-		dirs = append(dirs, filepath.Join(base, "cordon"))
-	}
-	return dirs
-}
+// ID names the session in the audit log.
+func (s *Session) ID() string { return s.dir.ID }
 
 // Info says what holds each of the sandbox's limits.
 func (s *Session) Info() sandbox.Info {
@@ -202,8 +106,12 @@ func (s *Session) StorePatch() (string, error) {
 // changed one of the same paths, it writes nothing and returns a *vfs.ConflictError.
 func (s *Session) Apply(o vfs.ApplyOptions) (vfs.Applied, error) {
 	// Build tools link what they make into a second place.
-	o.MaxBytes = cmp.Or(o.MaxBytes, 2*s.policy.Limits.Disk)
-	return s.workspace.Apply(o)
+	o.MaxBytes = cmp.Or(o.MaxBytes, 2*s.disk)
+	applied, err := s.workspace.Apply(o)
+	if failure := s.recordApply(applied, err); failure != nil {
+		err = errors.Join(err, fmt.Errorf("the apply could not be recorded: %w", failure))
+	}
+	return applied, err
 }
 
 // Signal sends a signal to every process in the sandbox. Limits that a watchdog
@@ -234,7 +142,8 @@ func (s *Session) Stop() error {
 func (s *Session) Close() error { return s.close() }
 
 func (s *Session) teardown() error {
-	err := s.Stop()
+	err := errors.Join(s.Stop(), s.closeScopes())
+	s.leaveParent()
 	for _, j := range s.jobs {
 		j.discard()
 	}

@@ -13,7 +13,7 @@ import (
 	"github.com/cordon-run/cordon/sandbox"
 	"github.com/cordon-run/cordon/sandbox/namespace"
 	"github.com/cordon-run/cordon/sandbox/sandboxtest"
-	"github.com/cordon-run/cordon/supervisor/internal/state"
+	"github.com/cordon-run/cordon/supervisor/audit"
 	"github.com/cordon-run/cordon/supervisor/policy"
 	"github.com/cordon-run/cordon/vfs"
 )
@@ -31,10 +31,16 @@ func TestMain(m *testing.M) {
 
 func open(t *testing.T, o SessionOptions) *Session {
 	t.Helper()
+	return openUnder(t, "", o)
+}
+
+// openUnder takes the file ceiling for the system's policy.
+func openUnder(t *testing.T, ceiling string, o SessionOptions) *Session {
+	t.Helper()
+	t.Setenv("XDG_CONFIG_HOME", t.TempDir())
 	sup, err := New(Config{Home: t.TempDir(), Backends: []sandbox.Backend{namespace.New(namespace.Options{})}})
-	if err != nil {
-		t.Fatal(err)
-	}
+	must(t, err)
+	sup.ceiling = ceiling
 	s, err := sup.NewSession(t.Context(), o)
 	sandboxtest.Started(t, err)
 	t.Cleanup(func() {
@@ -45,6 +51,24 @@ func open(t *testing.T, o SessionOptions) *Session {
 		}
 	})
 	return s
+}
+
+func records(t *testing.T, s *Session, f audit.Filter) (found []audit.Entry) {
+	t.Helper()
+	log, err := s.sup.Audit()
+	must(t, err)
+	for entry, err := range log.Records(f) {
+		must(t, err)
+		found = append(found, entry)
+	}
+	return found
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
 }
 
 func expect(t *testing.T, r Result, status Status, says string) {
@@ -64,10 +88,10 @@ func TestThePolicyDecidesAndEachCallIsRecorded(t *testing.T) {
 		if expect(t, r, status, ""); (err == nil) != (status == OK) || (r.ExitCode != nil) != (status == OK) || r.Decision.Action != action {
 			t.Errorf("%s: %+v, %v", action, r, err)
 		}
-		var record state.Record
-		line, _ := os.ReadFile(s.sup.Home() + "/calls.jsonl")
-		if err := json.Unmarshal(line, &record); err != nil || record.Subject != "touch ran" || record.ID != "7" || record.Status != string(status) {
-			t.Errorf("the log is %q", line)
+		calls := records(t, s, audit.Filter{Kind: audit.KindCall, Join: true})
+		if len(calls) != 1 || calls[0].Call.Input.String() != "Bash(touch ran)" || calls[0].CallID != "7" ||
+			calls[0].Result.Status != string(status) || calls[0].Policy != s.layers.Last().Digest {
+			t.Errorf("the log has %+v", calls)
 		}
 	}
 }

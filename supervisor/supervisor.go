@@ -1,8 +1,8 @@
 // Package supervisor runs an agent's tool calls in sandboxes.
 //
 // A Supervisor opens Sessions. A Session has one workspace, and takes each call
-// through the same steps: validate it, decide by policy, place it in a tier,
-// run it, bound its output, collect its artifacts and record it.
+// through the same steps: validate it, decide by policy, record that, place it
+// in a tier, run it, bound its output, collect its artifacts and record its result.
 package supervisor
 
 import (
@@ -13,12 +13,15 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/cordon-run/cordon/sandbox"
+	"github.com/cordon-run/cordon/supervisor/audit"
 	"github.com/cordon-run/cordon/supervisor/internal/artifact"
 	"github.com/cordon-run/cordon/supervisor/internal/state"
+	"github.com/cordon-run/cordon/supervisor/policy"
 	"github.com/cordon-run/cordon/vfs"
 )
 
@@ -50,6 +53,11 @@ type Supervisor struct {
 	stored   atomic.Bool
 	// maxPrinted is the output at which a command is taken for an endless printer.
 	maxPrinted int64
+	// ceiling is the path of the system's policy.
+	ceiling string
+
+	opening sync.Mutex
+	log     *audit.Log // once it is open
 }
 
 // New returns a Supervisor. It finishes any apply that was killed half way, and
@@ -60,7 +68,7 @@ func New(c Config) (*Supervisor, error) {
 		return nil, err
 	}
 	s := &Supervisor{home: home, backends: c.Backends, store: artifact.Open(home.Artifacts(), artifact.Limits{}), swept: make(chan struct{})}
-	s.maxPrinted = 16 << 30
+	s.maxPrinted, s.ceiling = 16<<30, policy.CeilingFile
 	if s.images, err = filepath.Abs(cmp.Or(c.Images, os.Getenv("CORDON_IMAGES"), home.Images())); err != nil {
 		return nil, err
 	}
@@ -112,15 +120,20 @@ func (s *Supervisor) SaveArtifact(a Artifact, dir string) error {
 }
 
 // Close finishes the housekeeping. Close the sessions first.
-func (s *Supervisor) Close() error {
+func (s *Supervisor) Close() (err error) {
+	s.opening.Lock()
+	if s.log != nil {
+		err = s.log.Close()
+	}
+	s.opening.Unlock()
 	select {
 	case <-s.swept:
 		if s.sweepErr != nil {
-			return fmt.Errorf("remove the leftovers of killed sessions: %w", s.sweepErr)
+			err = errors.Join(err, fmt.Errorf("remove the leftovers of killed sessions: %w", s.sweepErr))
 		}
 	case <-time.After(sweepWait):
 	}
-	return nil
+	return err
 }
 
 // prune applies retention, if anything was stored since the last time.

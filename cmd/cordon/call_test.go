@@ -37,7 +37,7 @@ func TestEveryToolSharesOneSandbox(t *testing.T) {
 		t.Errorf("got %+v", r)
 	}
 	u.prints("cat src/a.py ../saved/out/n.txt", "\ufeffx = 40\r\ny = 2note")
-	u.prints(`grep -c '"tool":"\(Read\|Edit\)"' ~/.local/state/cordon/calls.jsonl`, "4\n")
+	u.prints(`cordon audit ls --json --kind call | grep -c '"tool":"\(Read\|Edit\)"'`, "4\n")
 }
 
 func TestABadLineDoesNotStopTheNext(t *testing.T) {

@@ -80,7 +80,7 @@ func TestASessionMovesUpWithItsFiles(t *testing.T) {
 		inTier("namespace", bash("true")))
 	u.expect(r[2], supervisor.Error, `no tier "no-such"`)
 	u.expect(r[3], supervisor.OK, "sub\nhost\none\ntwo\none\none\n", "moved from namespace to microvm", "sleep 31415")
-	u.expect(r[4], supervisor.Cancelled, "moved to a stronger tier")
+	u.expect(r[4], supervisor.Cancelled, "moved from namespace to microvm, which stopped")
 	u.expect(r[5], supervisor.OK, "never moves to a weaker")
 	if r[0].Tier != "namespace" || r[3].Tier != "microvm" || r[5].Tier != "microvm" {
 		t.Errorf("got %+v", r)

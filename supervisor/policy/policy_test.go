@@ -7,7 +7,13 @@ import (
 
 func TestOnlyAllowAllows(t *testing.T) {
 	for action, want := range map[Action]Action{Allow: Allow, Ask: Ask, Deny: Deny, "": Deny, "yes": Deny} {
-		if got := (Policy{Default: action}).Decide("Bash"); got.Action != want || got.Reason == "" {
+		c, err := NewClassifier(Policy{Default: action})
+		if err != nil && action == "yes" {
+			continue
+		} else if err != nil {
+			t.Fatal(err)
+		}
+		if got := c.Decide(Call{Tool: "Bash", Script: "true"}); got.Action != want || got.Reason == "" {
 			t.Errorf("%q gives %+v", action, got)
 		}
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cordon-run/cordon/supervisor"
+	"github.com/cordon-run/cordon/supervisor/audit"
 )
 
 // Exit statuses, besides the command's own.
@@ -58,7 +59,7 @@ when you apply the changes.`,
 		root.AddCommand(extras.Commands...)
 	} else if len(args) == 0 || args[0] != "run" {
 		// Much works without it.
-		root.AddCommand(missingCommand("image", handOver()))
+		root.AddCommand(missingCommands(handOver())...)
 	}
 	root.SetArgs(args)
 
@@ -97,6 +98,24 @@ func withSupervisor(o TierOptions, work func(*supervisor.Supervisor) error) erro
 		}
 	}()
 	return work(sup)
+}
+
+// ImagesDir returns the folder that holds built images.
+func ImagesDir() (dir string, err error) {
+	err = withSupervisor(TierOptions{}, func(sup *supervisor.Supervisor) error {
+		dir = sup.Images()
+		return nil
+	})
+	return dir, err
+}
+
+// OpenAudit opens the audit log, for the caller to close.
+func OpenAudit() (log *audit.Log, err error) {
+	err = withSupervisor(TierOptions{}, func(sup *supervisor.Supervisor) error {
+		log, err = audit.Open(sup.Home())
+		return err
+	})
+	return log, err
 }
 
 // Interruptible returns a context that a signal ends, with the exit status as

@@ -12,7 +12,6 @@ import (
 
 	"github.com/cordon-run/cordon/sandbox"
 	"github.com/cordon-run/cordon/sandbox/namespace"
-	"github.com/cordon-run/cordon/supervisor"
 )
 
 // fullProgram lies beside cordon. Linking what it has would slow every "cordon run".
@@ -67,18 +66,12 @@ func handOver() error {
 	return fmt.Errorf("%s must be installed beside %s: %w", fullProgram, self, err)
 }
 
-// missingCommand stands for one of the Extras' where fullProgram is missing.
-func missingCommand(name string, why error) *cobra.Command {
-	return &cobra.Command{Use: name, Hidden: true, DisableFlagParsing: true, RunE: func(*cobra.Command, []string) error { return why }}
-}
-
-// ImagesDir returns the folder that holds built images.
-func ImagesDir() (dir string, err error) {
-	err = withSupervisor(TierOptions{}, func(sup *supervisor.Supervisor) error {
-		dir = sup.Images()
-		return nil
-	})
-	return dir, err
+// missingCommands stand for the Extras' where fullProgram is missing.
+func missingCommands(why error) (commands []*cobra.Command) {
+	for _, name := range []string{"audit", "image", "policy"} {
+		commands = append(commands, &cobra.Command{Use: name, Hidden: true, DisableFlagParsing: true, RunE: func(*cobra.Command, []string) error { return why }})
+	}
+	return commands
 }
 
 // Progress shows each line written to it as Cordon's own words.

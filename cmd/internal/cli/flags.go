@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/cordon-run/cordon/sandbox"
 	"github.com/cordon-run/cordon/supervisor"
 	"github.com/cordon-run/cordon/supervisor/policy"
 	"github.com/cordon-run/cordon/vfs"
@@ -22,9 +23,12 @@ type sessionFlags struct {
 	workspace, image, cache       string
 	empty, snapshot, writeThrough bool
 	mounts, env, artifacts        []string
-	policy                        policy.Policy
-	tiers                         TierOptions
-	output                        int64
+	tier, policyFile              string
+	scopeFiles                    []string
+	// Of these, only the ones that were given count.
+	limits policy.Limits
+	tiers  TierOptions
+	output int64
 
 	apply   bool
 	include []string
@@ -32,8 +36,8 @@ type sessionFlags struct {
 }
 
 func addSessionFlags(cmd *cobra.Command) *sessionFlags {
-	s := &sessionFlags{cmd: cmd, policy: policy.Default()}
-	limits := &s.policy.Limits
+	s := &sessionFlags{cmd: cmd, limits: policy.Default().Limits}
+	limits := &s.limits
 	s.output = int64(limits.Output)
 	f := cmd.Flags()
 	f.SortFlags = false
@@ -48,7 +52,10 @@ func addSessionFlags(cmd *cobra.Command) *sessionFlags {
 	f.StringArrayVar(&s.mounts, "mount", nil, "show another folder, copy-on-write, as `HOST[:GUEST]`")
 	f.StringVar(&s.cache, "cache", "", "keep package and build caches between runs under `NAME`")
 	f.StringArrayVar(&s.env, "env", nil, "set `KEY=VALUE`, or pass KEY on from your environment")
-	f.StringVar((*string)(&s.policy.Tier), "tier", string(s.policy.Tier), "the `TIER` of sandbox: namespace or microvm")
+	f.StringVar(&s.policyFile, "policy", "", "decide by the policy in `FILE` (default your own, if you have one); later flags override it")
+	f.StringArrayVar(&s.scopeFiles, "scope", nil, "also stay within the policy in `FILE`, which can only narrow")
+	f.Bool("plan", false, "plan mode: the workspace is read-only")
+	f.StringVar(&s.tier, "tier", string(sandbox.Namespace), "the `TIER` of sandbox: namespace or microvm")
 	f.StringVar(&s.image, "image", "", "the `IMAGE` that supplies the programs (default host; base in a microVM)")
 	s.tiers.addFlags(cmd)
 	f.Var(durationFlag{&limits.Timeout}, "timeout", "the longest that a call may take")
@@ -89,8 +96,13 @@ func (s *sessionFlags) options() (o supervisor.SessionOptions, err error) {
 	if len(s.include) > 0 && !s.apply {
 		return o, errors.New("--apply-include needs --apply")
 	}
-	s.policy.Limits.Output = int(s.output)
-	o = supervisor.SessionOptions{Policy: &s.policy, Image: s.image, Cache: s.cache, Artifacts: s.artifacts}
+	if s.given("policy") && s.policyFile == "" {
+		return o, errors.New("--policy names no file")
+	}
+	o = supervisor.SessionOptions{PolicyFile: s.policyFile, Adjust: s.adjust, Image: s.image, Cache: s.cache, Artifacts: s.artifacts}
+	if o.Narrow, err = s.scopes(); err != nil {
+		return o, err
+	}
 	switch {
 	case s.snapshot:
 		o.Mode = vfs.Snapshot

@@ -17,6 +17,7 @@ type runFlags struct {
 	*sessionFlags
 	script                      string
 	json, diff, stdin, terminal bool
+	dryRun                      bool
 	printed                     bool // the JSON result
 }
 
@@ -52,6 +53,7 @@ Cordon was interrupted. Cordon's own words go to standard error.`,
 	flags.BoolVarP(&f.terminal, "tty", "t", false, "give the command a terminal")
 	flags.BoolVar(&f.json, "json", false, "print one bounded result instead of the output")
 	flags.BoolVar(&f.diff, "diff", false, "print the changes as a patch; the command's output goes to standard error")
+	flags.BoolVar(&f.dryRun, "dry-run", false, "run nothing, and exit 0 if the command would be allowed")
 	f.sessionFlags = addSessionFlags(cmd)
 	return cmd
 }
@@ -64,7 +66,7 @@ func (f *runFlags) run(args []string) error {
 		return errors.New("the command's name is empty")
 	}
 	return f.withSession(func(ctx context.Context, s session) error {
-		result, err := f.execute(ctx, s, supervisor.Command{ID: "1", Args: args, Script: f.script, Changes: f.json, Last: true})
+		result, err := f.execute(ctx, s, supervisor.Command{ID: "1", Args: args, Script: f.script, Changes: f.json, DryRun: f.dryRun, Last: true})
 		if err != nil {
 			return err
 		}

@@ -11,7 +11,6 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/cordon-run/cordon/sandbox"
 	"github.com/cordon-run/cordon/supervisor"
 	"github.com/cordon-run/cordon/vfs"
 )
@@ -26,17 +25,17 @@ type session struct {
 // withSession runs work in a session that the flags describe. A signal ends
 // work's context, and then decides the exit status.
 func (f *sessionFlags) withSession(work func(context.Context, session) error) error {
+	if extras == nil && f.mayLeaveDefaultTier() {
+		if err := handOver(); err != nil {
+			return err
+		}
+	}
 	options, err := f.options()
 	if err != nil {
 		return err
 	}
 	if f.out != "" {
 		if err := checkOut(f.out); err != nil {
-			return err
-		}
-	}
-	if f.policy.Tier != sandbox.Namespace {
-		if err := handOver(); err != nil {
 			return err
 		}
 	}

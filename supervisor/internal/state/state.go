@@ -5,7 +5,7 @@
 //	caches/NAME/  named caches
 //	images/       built images and their snapshots
 //	apply/        records of applies in progress
-//	calls.jsonl   the call log
+//	audit.db      the audit log
 package state
 
 import (

@@ -21,11 +21,12 @@ type Envelope struct {
 	// Changes asks for the workspace's changes in the result.
 	Changes bool
 	// Tier is the weakest that the call may run in.
-	Tier string
+	Tier   string
+	DryRun bool
 }
 
-// ParseEnvelope decodes {"id", "name", "input", "changes", "tier"}. It ignores
-// other keys, so a model's tool_use block is accepted as it is. With an error it still
+// ParseEnvelope decodes {"id", "name", "input", "changes", "tier", "dry_run"}.
+// It ignores other keys, so a model's tool_use block is accepted as it is. With an error it still
 // returns the ID if that could be read, so that the answer can carry it.
 func ParseEnvelope(line []byte) (Envelope, error) {
 	if len(line) > MaxCall {
@@ -49,6 +50,7 @@ func parseEnvelope(line []byte) (Envelope, error) {
 		{name: "input", set: func(raw []byte) error { e.Input = raw; return nil }},
 		{name: "changes", set: boolean(&e.Changes)},
 		{name: "tier", set: text(&e.Tier)},
+		{name: "dry_run", set: boolean(&e.DryRun)},
 	}
 	var first error
 	for m := range members(line) {

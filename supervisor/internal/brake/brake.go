@@ -1,0 +1,121 @@
+// Package brake slows or pauses a session whose agent has gone astray.
+package brake
+
+import (
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/cordon-run/cordon/supervisor/policy"
+)
+
+// A Stop is why a call may not run now, and how to go on.
+type Stop struct {
+	// Rule names the setting, as the policy file does.
+	Rule, Reason string
+}
+
+// An Outcome is how a call ended, as far as the breakers care.
+type Outcome struct {
+	Refused, Failed bool
+	// Digest is equal for calls with the same input and the same result.
+	Digest [32]byte
+}
+
+// Brakes are one session's. The zero value is ready, and is safe for concurrent use.
+type Brakes struct {
+	mu       sync.Mutex
+	admitted []time.Time // within the last hour, oldest first
+	denials  int
+	repeats  int
+	last     [32]byte
+	pause    *Stop
+	until    time.Time // zero for "until resumed"
+}
+
+// Check returns what stops a call at this time, if anything.
+func (b *Brakes) Check(settings policy.Brakes, now time.Time) *Stop {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.check(settings, now)
+}
+
+// Admit is Check that counts a call which is not stopped.
+func (b *Brakes) Admit(settings policy.Brakes, now time.Time) *Stop {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	stop := b.check(settings, now)
+	if stop == nil && settings.CallsPerHour > 0 {
+		b.admitted = append(b.admitted, now)
+	}
+	return stop
+}
+
+func (b *Brakes) check(settings policy.Brakes, now time.Time) *Stop {
+	if b.pause != nil && !b.until.IsZero() && !now.Before(b.until) {
+		b.pause = nil
+	}
+	if b.pause != nil {
+		return b.paused(now)
+	}
+	old, _ := slices.BinarySearchFunc(b.admitted, now.Add(-time.Hour+1), time.Time.Compare)
+	b.admitted = b.admitted[old:]
+	if most := settings.CallsPerHour; most > 0 && len(b.admitted) >= most {
+		wait := b.admitted[len(b.admitted)-most].Add(time.Hour).Sub(now)
+		return &Stop{"brakes.calls_per_hour", fmt.Sprintf(
+			"The session has made its %d calls for the hour. The next can be made in %v, or once the policy allows more.", most, roundUp(wait))}
+	}
+	return nil
+}
+
+func (b *Brakes) paused(now time.Time) *Stop {
+	recovery := " It goes on when a person resumes it or saves a changed policy."
+	if !b.until.IsZero() {
+		recovery = fmt.Sprintf(" It goes on in %v, or when a person resumes it or saves a changed policy.", roundUp(b.until.Sub(now)))
+	}
+	return &Stop{b.pause.Rule, b.pause.Reason + recovery}
+}
+
+func roundUp(d time.Duration) time.Duration { return (d + time.Second - 1).Truncate(time.Second) }
+
+// Count takes in a call that was admitted, and returns the Stop if that pauses the session.
+func (b *Brakes) Count(settings policy.Brakes, now time.Time, o Outcome) *Stop {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.denials++; !o.Refused {
+		b.denials = 0
+	}
+	if o.Digest != b.last {
+		b.repeats, b.last = 0, o.Digest
+	}
+	if b.repeats++; !o.Failed {
+		b.repeats = 0
+	}
+	switch {
+	case b.pause != nil:
+		return nil
+	case settings.Denials > 0 && b.denials >= settings.Denials:
+		b.pause = &Stop{"brakes.denials", fmt.Sprintf(
+			"The session is paused, as %d calls in a row were refused. Stop and tell the user what you need.", b.denials)}
+	case settings.Repeats > 0 && b.repeats >= settings.Repeats:
+		b.pause = &Stop{"brakes.repeats", fmt.Sprintf(
+			"The session is paused, as one call failed in the same way %d times in a row. Try something else afterwards.", b.repeats)}
+	default:
+		return nil
+	}
+	b.denials, b.repeats, b.until = 0, 0, time.Time{}
+	if settings.Pause > 0 {
+		b.until = now.Add(settings.Pause)
+	}
+	return b.paused(now)
+}
+
+// Resume ends a pause, and reports whether there was one. The hour's calls still count.
+func (b *Brakes) Resume() bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	was := b.pause != nil
+	b.pause, b.denials, b.repeats = nil, 0, 0
+	return was
+}

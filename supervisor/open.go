@@ -1,0 +1,166 @@
+package supervisor
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/cordon-run/cordon/sandbox"
+	"github.com/cordon-run/cordon/supervisor/internal/state"
+	"github.com/cordon-run/cordon/supervisor/policy"
+	"github.com/cordon-run/cordon/vfs"
+)
+
+// SessionOptions describe a session.
+type SessionOptions struct {
+	// Workspace is the host folder that /workspace shows. Empty gives an empty one.
+	Workspace string
+	// Mode is by default a copy-on-write view of Workspace.
+	Mode vfs.Mode
+	// Mounts are further host folders, each copy-on-write.
+	Mounts []vfs.Folder
+	// Policy, if set, never changes. Otherwise it is read from PolicyFile, or the
+	// user's own file, or is policy.Default; and a file is read again once it is saved.
+	// The system's policy file is a ceiling on all of them.
+	Policy     *policy.Policy
+	PolicyFile string
+	// Adjust changes the policy's fields each time that it is read, as flags do.
+	Adjust func(*policy.Policy)
+	// Narrow holds further policies that the session must stay within.
+	Narrow []policy.Policy
+	// Image takes the place of the policy's, which is by default the tier's own:
+	// host in namespace, and base in microvm.
+	// A session that moves keeps its image.
+	Image string
+	// Cache names a place where package and build caches outlive the session.
+	Cache string
+	// Env holds KEY=VALUE pairs for every process.
+	Env []string
+	// Artifacts are globs relative to the workspace, by default out/**.
+	Artifacts []string
+}
+
+// NewSession prepares a workspace and starts its sandbox.
+func (s *Supervisor) NewSession(ctx context.Context, o SessionOptions) (*Session, error) {
+	if o.Policy != nil {
+		o.Policy = new(*o.Policy)
+	}
+	if o.Workspace == "" {
+		o.Mode = vfs.Empty
+	}
+	return s.newSession(ctx, o, nil)
+}
+
+func (s *Supervisor) newSession(ctx context.Context, o SessionOptions, parent *Session) (_ *Session, err error) {
+	session := &Session{sup: s, options: o, parent: parent, jobs: map[string]*job{}, scopes: map[*Session]bool{}}
+	if o.Workspace != "" {
+		session.hostPath = resolve(o.Workspace)
+	}
+	if err := errors.Join(session.openPolicy(), validateEnv(o.Env)); err != nil {
+		return nil, err
+	}
+	session.alive, session.end = context.WithCancelCause(context.Background())
+	session.close = sync.OnceValue(session.teardown)
+	defer func() {
+		if err != nil {
+			err = errors.Join(err, session.Close())
+		}
+	}()
+	if err := session.open(o); err != nil {
+		return nil, err
+	}
+	// The log takes a while to open, and the sandbox to start.
+	recorded := make(chan error, 1)
+	go func() { recorded <- session.recordOpening() }()
+	_, err = session.place(ctx, session.usualNeeds(session.layers.Last()))
+	if err = cmp.Or(err, <-recorded); err != nil {
+		return nil, err
+	}
+	if session.hardQuota, err = session.quota.Harden(); err != nil {
+		return nil, err
+	}
+	session.workspace.Settle()
+	return session, nil
+}
+
+// resolve leaves it to the workspace to say what is wrong with a path.
+func resolve(path string) string {
+	if !filepath.IsAbs(path) {
+		dir, _ := os.Getwd()
+		path = dir + "/" + path
+	}
+	resolved, _ := filepath.EvalSymlinks(path)
+	return resolved
+}
+
+func validateEnv(env []string) error {
+	for _, pair := range env {
+		if key, _, ok := strings.Cut(pair, "="); !ok || key == "" || strings.Contains(pair, "\x00") {
+			return fmt.Errorf("the environment entry %q is not KEY=VALUE", pair)
+		}
+	}
+	return nil
+}
+
+func (s *Session) open(o SessionOptions) (err error) {
+	home, current := s.sup.home, s.layers.Last()
+	s.disk, s.rules = current.Settings.Limits.Disk, s.pathRules(current)
+	s.spec = sandbox.Spec{Images: s.sup.images, Hidden: []string{string(home), s.sup.images}}
+	if other := state.DefaultHome(); other != "" && other != string(home) {
+		s.spec.Hidden = append(s.spec.Hidden, other)
+	}
+	var growing []string // outside the session's folder
+	if o.Cache != "" {
+		if s.spec.Cache, err = home.Cache(o.Cache); err != nil {
+			return err
+		}
+		growing = append(growing, s.spec.Cache)
+	}
+	protected := configDirs()
+	if o.Mode == vfs.Through {
+		// There is no apply to hold these back at.
+		s.spec.Hidden = append(s.spec.Hidden, protected...)
+		growing = append(growing, o.Workspace)
+	}
+	if s.dir, err = home.NewDir(); err != nil {
+		return err
+	}
+	s.quota = vfs.NewQuota(s.dir.Path, s.disk, growing...)
+	workspace := vfs.Options{
+		Dir: s.dir.Path, Source: o.Workspace, Mode: o.Mode, Mounts: o.Mounts, Rules: s.rules,
+		Hidden: s.spec.Hidden, Home: os.Getenv("HOME"), Journal: home.Journal(), Protected: append(protected, s.obeyed(current)...),
+	}
+	if s.parent != nil {
+		workspace.From = s.parent.workspace
+		s.parent.placing.Lock()
+		s.image = s.parent.image
+		s.parent.placing.Unlock()
+	}
+	if s.workspace, err = vfs.Open(workspace); err != nil {
+		return err
+	}
+	s.spec.Dir, s.spec.Env, s.cwd = s.dir.Path, slices.Concat(s.workspace.Env(), o.Env), s.workspace.Start()
+	s.tell(s.workspace.Notes()...)
+	for _, m := range s.workspace.Layers()[0].Mounts {
+		if m.Sub == "" && m.At != vfs.Root {
+			s.roots = append(s.roots, m.At)
+		}
+	}
+	s.watcher, err = s.workspace.Watch(o.Artifacts)
+	return err
+}
+
+// configDirs are where policy files live.
+func configDirs() []string {
+	dirs := []string{"/etc/cordon"}
+	if base := cmp.Or(os.Getenv("XDG_CONFIG_HOME"), os.Getenv("HOME")+"/.config"); filepath.IsAbs(base) {
+		dirs = append(dirs, filepath.Join(base, "cordon"))
+	}
+	return dirs
+}

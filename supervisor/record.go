@@ -1,0 +1,140 @@
+package supervisor
+
+import (
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/cordon-run/cordon/supervisor/audit"
+	"github.com/cordon-run/cordon/supervisor/internal/layers"
+	"github.com/cordon-run/cordon/vfs"
+)
+
+// Audit returns the audit log, which lasts until the Supervisor is closed.
+func (s *Supervisor) Audit() (*audit.Log, error) {
+	s.opening.Lock()
+	defer s.opening.Unlock()
+	var err error
+	if s.log == nil {
+		s.log, err = audit.Open(string(s.home))
+	}
+	return s.log, err
+}
+
+// record fills in the session and, unless it is set, the policy.
+func (s *Session) record(r audit.Record) error {
+	log, err := s.sup.Audit()
+	if err != nil {
+		return err
+	}
+	if r.Session = s.ID(); r.Policy == "" {
+		r.Policy = s.layers.Last().Digest
+	}
+	return log.Append(r)
+}
+
+// adopt tells the log what a policy says of retention and secrets.
+func (s *Session) adopt(state *layers.State) {
+	log, err := s.sup.Audit()
+	if err != nil {
+		return // The next record reports it.
+	}
+	var keep time.Duration
+	var maxSize int64
+	for _, layer := range state.Layers() {
+		// To keep less is no narrowing.
+		keep, maxSize = max(keep, layer.Audit.Keep), max(maxSize, layer.Audit.MaxSize)
+		for _, secret := range layer.Secrets {
+			value, _ := os.ReadFile(secret.FromFile) // What cannot be read cannot be used either.
+			log.Mask(os.Getenv(secret.FromEnv), strings.TrimSpace(string(value)))
+		}
+	}
+	log.Retain(keep, maxSize)
+	for _, pair := range s.options.Env {
+		if name, value, _ := strings.Cut(pair, "="); namesSecret(name) {
+			log.Mask(value)
+		}
+	}
+}
+
+func namesSecret(variable string) bool {
+	return slices.ContainsFunc([]string{"AUTH", "CREDENTIAL", "KEY", "PASS", "SECRET", "TOKEN"}, func(word string) bool {
+		return strings.Contains(strings.ToUpper(variable), word)
+	})
+}
+
+func (s *Session) recordOpening() error {
+	state := s.layers.Last()
+	s.adopt(state)
+	event := &audit.Session{Event: "opened", Workspace: s.hostPath, Detail: state.Own.File}
+	if s.parent != nil {
+		event.Parent = s.parent.ID()
+	}
+	return s.record(audit.Record{SessionEvent: event})
+}
+
+// recordAside is for what happens beside a call, whose own record would fail too.
+func (s *Session) recordAside(r audit.Record) {
+	if err := s.record(r); err != nil {
+		s.tell("An event could not be recorded: " + err.Error())
+	}
+}
+
+func (s *Session) recordEvent(event, detail string) {
+	s.recordAside(audit.Record{SessionEvent: &audit.Session{Event: event, Detail: detail}})
+}
+
+func (s *Session) recordChange(c layers.Change) {
+	s.recordAside(audit.Record{PolicyChange: &audit.PolicyChange{File: c.File, Summary: "read again", Old: c.From, New: c.To, Error: textOf(c.Err)}})
+}
+
+func (s *Session) recordApply(applied vfs.Applied, failure error) error {
+	apply := &audit.Apply{Workspace: s.hostPath, Held: applied.Held, Error: textOf(failure)}
+	counts := map[vfs.Kind]*int{vfs.Added: &apply.Added, vfs.Modified: &apply.Modified, vfs.Deleted: &apply.Deleted}
+	for _, c := range applied.Changes {
+		*counts[c.Kind]++
+		apply.Paths = append(apply.Paths, c.Path)
+	}
+	return s.record(audit.Record{Apply: apply})
+}
+
+func textOf(err error) string {
+	if err == nil {
+		return ""
+	}
+	return err.Error()
+}
+
+func (r *run) record(record audit.Record) error {
+	if record.CallID, record.Ref = r.task.id, r.ref; r.policy != nil {
+		record.Policy = r.policy.Digest
+	}
+	return r.session.record(record)
+}
+
+func (r *run) recordCall() error {
+	call := &audit.Call{Input: r.call, Original: r.original, Decision: r.decision, Probe: r.task.dryRun}
+	switch {
+	case r.braked:
+		call.By = "brake"
+	case r.decision.Rule == hookRule:
+		call.By = "hook"
+	case r.byScope():
+		call.By = "scope"
+	}
+	return r.record(audit.Record{Call: call})
+}
+
+// byScope reports a decision that the policy file and its ceiling would not have made alone.
+func (r *run) byScope() bool {
+	return r.policy.Unscoped != r.policy.Classifier && r.policy.Unscoped.Decide(r.call).Action != r.decision.Action
+}
+
+func (r *run) recordResult() error {
+	result := r.result
+	return r.record(audit.Record{Result: &audit.Result{
+		Tool: r.task.call.Tool, Status: string(result.Status), ExitCode: result.ExitCode, Tier: result.Tier,
+		WallMS: result.Usage.WallMS, Artifacts: len(result.Artifacts), Error: textOf(r.fault),
+	}})
+}

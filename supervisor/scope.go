@@ -1,0 +1,100 @@
+package supervisor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/cordon-run/cordon/supervisor/policy"
+)
+
+// Scope opens a session that can do no more than this one, now or after this
+// one's policy changes, and no more than narrow allows. Fields of narrow that
+// are zero impose nothing.
+//
+// It has a sandbox of its own, and starts with a copy of this session's changes.
+// What it writes is its own, to diff or apply. It ends when this session does.
+func (s *Session) Scope(ctx context.Context, narrow policy.Policy) (*Session, error) {
+	ctx, leave, err := s.enter(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer leave()
+	if _, err := s.refreshPolicy(); err != nil {
+		return nil, err
+	}
+	// What was written behind one wall must not run behind a weaker one.
+	s.placing.Lock()
+	reached := policy.Policy{Tier: s.placed.tier}
+	s.placing.Unlock()
+	o := s.options
+	o.Narrow, o.Cache = []policy.Policy{reached, narrow}, ""
+	child, err := s.sup.newSession(ctx, o, s)
+	if err != nil {
+		return nil, err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.scopes[child] = true
+	return child, nil
+}
+
+func (s *Session) closeScopes() (err error) {
+	for _, child := range s.children() {
+		err = errors.Join(err, child.Close())
+	}
+	return err
+}
+
+func (s *Session) children() (list []*Session) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for child := range s.scopes {
+		list = append(list, child)
+	}
+	return list
+}
+
+func (s *Session) leaveParent() {
+	if s.parent != nil {
+		s.parent.mu.Lock()
+		defer s.parent.mu.Unlock()
+		delete(s.parent.scopes, s)
+	}
+}
+
+// SetMode enters policy.Plan or, given the zero Mode, leaves it. Either restarts
+// the sandbox, and those of its scopes, at once. A mode that the policy sets cannot be left.
+func (s *Session) SetMode(ctx context.Context, mode policy.Mode) error {
+	if mode != "" && mode != policy.Plan {
+		return fmt.Errorf("there is no mode %q", mode)
+	}
+	state, err := s.layers.SetPlan(mode == policy.Plan)
+	if err != nil {
+		return err
+	}
+	if state.Settings.Mode != mode {
+		return errors.New("the session stays in plan mode, which its policy sets")
+	}
+	s.recordEvent("mode", string(mode))
+	return s.conform(ctx)
+}
+
+// conform gives the session and its scopes the sandboxes that their policies call for.
+func (s *Session) conform(ctx context.Context) error {
+	ctx, leave, err := s.enter(ctx)
+	if err != nil {
+		return err
+	}
+	defer leave()
+	state, err := s.refreshPolicy()
+	if err == nil {
+		_, err = s.place(ctx, s.usualNeeds(state))
+	}
+	for _, child := range s.children() {
+		if failure := child.conform(ctx); !errors.Is(failure, errClosed) {
+			err = errors.Join(err, failure)
+		}
+	}
+	return err
+}

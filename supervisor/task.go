@@ -1,0 +1,93 @@
+package supervisor
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"strings"
+
+	"github.com/cordon-run/cordon/sandbox"
+	"github.com/cordon-run/cordon/supervisor/internal/tool"
+	"github.com/cordon-run/cordon/supervisor/policy"
+)
+
+// A task is a call after validation.
+type task struct {
+	id              string
+	call            policy.Call
+	changes, dryRun bool
+	tier            sandbox.Tier
+	// invalid is why the call cannot run. Otherwise do runs it.
+	invalid error
+	do      func(context.Context, *run)
+	// input is the call's as a hook reads it, and rewrite gives the task with another.
+	input   func() json.RawMessage
+	rewrite func(json.RawMessage) task
+}
+
+func callTask(c Call) task {
+	t := task{id: c.ID, call: policy.Call{Tool: c.Name}, changes: c.Changes, dryRun: c.DryRun, tier: c.Tier}
+	t.input = func() json.RawMessage { return c.Input }
+	t.rewrite = func(input json.RawMessage) task {
+		c := c
+		c.Input = input
+		return callTask(c)
+	}
+	input, err := tool.Parse(c.Name, c.Input)
+	switch in := input.(type) {
+	case tool.Bash:
+		t.call.Script, t.do = in.Command, func(ctx context.Context, r *run) { r.bash(ctx, in) }
+	case tool.RunCode:
+		t.call.Language, t.call.Script, t.do = in.Language, in.Code, func(ctx context.Context, r *run) { r.runCode(ctx, in) }
+	case tool.File:
+		t.call.Path, t.do = filePath(in.Request), func(ctx context.Context, r *run) { r.file(ctx, in.Request) }
+	case tool.ReadOutput:
+		t.do = func(_ context.Context, r *run) { r.readOutput(in) }
+	case tool.JobOutput:
+		t.do = func(ctx context.Context, r *run) { r.jobOutput(ctx, in) }
+	case tool.JobKill:
+		t.do = func(ctx context.Context, r *run) { r.jobKill(ctx, in) }
+	default:
+		t.invalid = err
+	}
+	return t
+}
+
+func commandTask(c Command) task {
+	t := task{id: c.ID, call: policy.Call{Tool: "Bash", Script: c.Script}, changes: c.Changes, dryRun: c.DryRun}
+	if len(c.Args) > 0 {
+		t.call.Script, t.call.Args = "", c.Args
+	}
+	if strings.Contains(t.call.Script+strings.Join(c.Args, ""), "\x00") {
+		t.invalid = errors.New("a command cannot contain a NUL byte")
+	}
+	t.do = func(ctx context.Context, r *run) { r.command(ctx, c, 0) }
+	script := strings.TrimSuffix(strings.TrimPrefix(t.call.String(), "Bash("), ")")
+	t.input = func() json.RawMessage {
+		input, _ := json.Marshal(map[string]string{"command": script}) // Strings always encode.
+		return input
+	}
+	t.rewrite = func(input json.RawMessage) task {
+		parsed, err := tool.Parse("Bash", input)
+		in, _ := parsed.(tool.Bash)
+		c := c
+		c.Args, c.Script = nil, in.Command
+		rewritten := commandTask(c)
+		rewritten.invalid = err
+		rewritten.do = func(ctx context.Context, r *run) { r.command(ctx, c, in.Timeout) }
+		return rewritten
+	}
+	return t
+}
+
+// runsCommand tells the tasks that start a workload from those that attend to files or earlier calls.
+func (t task) runsCommand() bool { return t.call.Tool == "Bash" || t.call.Tool == "RunCode" }
+
+// details is what tells two calls apart that the policy sees as one. A command's
+// description does not.
+func (t task) details() string {
+	if t.runsCommand() {
+		return t.call.Script
+	}
+	return string(t.input())
+}
