@@ -39,22 +39,6 @@ func (e *Editor) Bytes() []byte { return e.doc.Bytes() }
 // Policy returns what the text now says. What it omits is zero.
 func (e *Editor) Policy() Policy { return (&fileReader{name: e.name, doc: e.doc}).policy(Policy{}) }
 
-// SetDefault sets the action for calls that no rule matches.
-func (e *Editor) SetDefault(action Action) error {
-	if e.Policy().Default == action {
-		return nil
-	}
-	return e.doc.Set(e.doc.Root, []string{"default"}, yamldoc.Text(string(action)))
-}
-
-// SetPlan turns plan mode on.
-func (e *Editor) SetPlan() error {
-	if e.Policy().Mode == Plan {
-		return nil
-	}
-	return e.doc.Set(e.doc.Root, []string{"mode"}, yamldoc.Text(string(Plan)))
-}
-
 // AddRules appends rules, which cannot have Limits. If the policy has one with
 // the same action and pattern, however spelt, that one takes the new rule's
 // reason, tier and image where they are set, and gains its egress.

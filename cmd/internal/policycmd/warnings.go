@@ -1,0 +1,137 @@
+package policycmd
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/cordon-run/cordon/netpolicy"
+	"github.com/cordon-run/cordon/supervisor/policy"
+)
+
+const noNetwork = "sandboxes have no network in this build"
+
+// entryWarnings are about the rules and hosts of p that others outrank.
+func entryWarnings(p policy.Policy, ceiling *policy.Policy) []policy.Warning {
+	if ceiling != nil && ceiling.File == p.File {
+		ceiling = nil
+	}
+	alone, err := layered(p, nil)
+	within, errWithin := layered(p, ceiling)
+	if err != nil || errWithin != nil { // Both have loaded, so they compile.
+		return nil
+	}
+	warnings := slices.DeleteFunc(within.Lint(), func(w policy.Warning) bool { return w.File != p.File })
+	if ceiling != nil {
+		for _, r := range p.Rules {
+			// A rule's own text is one of the calls that it matches.
+			sample := strings.NewReplacer(":*)", ")", " *)", ")", "**", "x", "*", "x").Replace(r.Match)
+			if text := overridden(alone, within, sample); text != "" && !slices.ContainsFunc(warnings, func(w policy.Warning) bool { return w.Rule == r.Match }) {
+				warnings = append(warnings, policy.Warning{File: p.File, Line: r.Line, Rule: r.Match, Message: text})
+			}
+		}
+	}
+	warnings = append(warnings, hostWarnings(p, ceiling)...)
+	slices.SortStableFunc(warnings, func(a, b policy.Warning) int { return a.Line - b.Line })
+	return warnings
+}
+
+// overridden says how the ceiling changes the action for a call or a host, if it does.
+func overridden(alone, within *policy.Classifier, text string) string {
+	own, err := decideText(alone, text)
+	held, _ := decideText(within, text)
+	if err != nil || own.Action == held.Action {
+		return ""
+	}
+	return fmt.Sprintf("the ceiling makes %s %s, not %s (%s, %s)", text, held.Action, own.Action, held.Rule, location(held.File, held.Line))
+}
+
+func hostWarnings(p policy.Policy, ceiling *policy.Policy) (warnings []policy.Warning) {
+	if p.Egress == nil {
+		return nil
+	}
+	e := p.Egress
+	for _, list := range []struct {
+		action  netpolicy.Action
+		entries []string
+	}{{netpolicy.Allow, e.Allow}, {netpolicy.Ask, e.Ask}} {
+		for _, entry := range list.entries {
+			var message string
+			switch {
+			case !(&netpolicy.Policy{Mode: netpolicy.Report, Deny: e.Deny}).Covers(entry):
+				message = "egress.deny covers all of it, and deny wins; remove one"
+			case list.action == netpolicy.Allow && (&netpolicy.Policy{Allow: e.Ask}).Covers(entry):
+				message = "egress.ask covers all of it, and ask wins; remove one"
+			case ceiling != nil && ceiling.Egress != nil && !ceiling.Egress.Covers(entry):
+				message = "the ceiling " + ceiling.File + " does not allow all of it"
+			default:
+				continue
+			}
+			line := p.EgressLine(netpolicy.Verdict{Action: list.action, Rule: entry})
+			warnings = append(warnings, policy.Warning{File: p.File, Line: line, Rule: entry, Message: message})
+		}
+	}
+	return warnings
+}
+
+// ceilingWarnings are about the settings and tests of p that do not hold on this machine.
+func ceilingWarnings(p, ceiling policy.Policy) (warnings []policy.Warning) {
+	alone, err := layered(p, nil)
+	within, errWithin := layered(p, &ceiling)
+	if err != nil || errWithin != nil {
+		return nil
+	}
+	own := settings(alone.Effective())
+	for i, held := range settings(within.Effective()) {
+		if held != own[i] && own[i].value != "" {
+			message := fmt.Sprintf("the ceiling makes it %s, not %s", cmp.Or(held.value, "none"), own[i].value)
+			warnings = append(warnings, policy.Warning{File: p.File, Rule: held.key, Message: message})
+		}
+	}
+	if p.Image != "" && len(ceiling.Images) > 0 && !slices.Contains(ceiling.Images, p.Image) {
+		warnings = append(warnings, policy.Warning{File: p.File, Rule: "image", Message: "the ceiling allows only " + strings.Join(ceiling.Images, ", ")})
+	}
+	for _, t := range p.Tests {
+		if text := overridden(alone, within, t.Call+t.Host); text != "" {
+			warnings = append(warnings, policy.Warning{File: p.File, Line: t.Line, Rule: "tests", Message: text})
+		}
+	}
+	return warnings
+}
+
+// idleWarnings are about what is read and checked, but has nothing to act on.
+func idleWarnings(p policy.Policy) (warnings []policy.Warning) {
+	if p.Egress != nil || slices.ContainsFunc(p.Rules, func(r policy.Rule) bool { return len(r.Egress) > 0 }) {
+		warnings = append(warnings, policy.Warning{File: p.File, Rule: "egress", Message: "it has no effect yet, as " + noNetwork})
+	}
+	if len(p.Secrets) > 0 {
+		warnings = append(warnings, policy.Warning{File: p.File, Rule: "secrets", Message: "they have no effect yet, as " + noNetwork})
+	}
+	return warnings
+}
+
+// A setting's value is empty if it imposes nothing.
+type setting struct{ key, value string }
+
+func shown[T comparable](key string, value T) setting {
+	var zero T
+	if value == zero {
+		return setting{key, ""}
+	}
+	return setting{key, fmt.Sprint(value)}
+}
+
+func settings(p policy.Policy) []setting {
+	return append(limitSettings(p.Limits),
+		shown("default", p.Default), shown("mode", cmp.Or(p.Mode, "normal")), shown("tier", p.Tier), shown("images", strings.Join(p.Images, ", ")),
+		shown("calls_per_hour", p.Brakes.CallsPerHour), shown("denials", p.Brakes.Denials), shown("repeats", p.Brakes.Repeats), shown("pause", p.Brakes.Pause),
+	)
+}
+
+func limitSettings(l policy.Limits) []setting {
+	return []setting{
+		shown("timeout", l.Timeout), {"memory", policy.FormatSize(l.Memory)}, shown("cpus", l.CPUs), shown("pids", l.Pids),
+		{"disk", policy.FormatSize(l.Disk)}, shown("output", l.Output), shown("require", l.Require),
+	}
+}
