@@ -24,17 +24,19 @@ func main() {
 	log.SetFlags(0)
 	rounds := flag.Int("rounds", 300, "starts of each runner")
 	cordon := flag.String("cordon", "bin/cordon", "the binary to measure")
-	only := flag.String("only", "", "measure only start (beside the peers) or microvm")
+	only := flag.String("only", "", "measure only start (beside the peers), classify or microvm")
 	flag.Parse()
 	dir, err := os.MkdirTemp("/var/tmp", "cordon-bench-") // On a disk, as Cordon's state is.
 	if err != nil {
 		log.Fatal(err)
 	}
 	b := &bench{dir: dir, rounds: *rounds}
-	parts := []func() error{b.start, b.workspaceSize, b.memory, b.smallFiles, b.microVM}
+	parts := []func() error{b.start, b.workspaceSize, b.memory, b.smallFiles, b.classify, b.microVM}
 	switch *only {
 	case "start":
 		parts = parts[:1]
+	case "classify":
+		parts = []func() error{b.classify}
 	case "microvm":
 		parts = parts[len(parts)-1:]
 	}

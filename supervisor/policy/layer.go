@@ -3,8 +3,11 @@ package policy
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
+
+	"github.com/cordon-run/cordon/netpolicy"
 )
 
 // A layer is one policy, compiled.
@@ -63,6 +66,10 @@ func newLayer(p Policy) (*layer, error) {
 // detached copies what a classifier reads, so that its caller cannot change it.
 func (p Policy) detached() Policy {
 	p.Images, p.Only, p.Rules, p.Hooks = slices.Clone(p.Images), slices.Clone(p.Only), slices.Clone(p.Rules), slices.Clone(p.Hooks)
+	p.Secrets, p.Tests = slices.Clone(p.Secrets), slices.Clone(p.Tests)
+	if e := p.Egress; e != nil {
+		p.Egress = &netpolicy.Policy{Mode: e.Mode, Allow: slices.Clone(e.Allow), Ask: slices.Clone(e.Ask), Deny: slices.Clone(e.Deny), Hosts: maps.Clone(e.Hosts)}
+	}
 	for i := range p.Rules {
 		p.Rules[i].Egress = slices.Clone(p.Rules[i].Egress)
 	}
@@ -75,7 +82,12 @@ func (p Policy) detached() Policy {
 // meaning is the policy without what only says how and where it was written.
 func (l *layer) meaning() Policy {
 	p := l.detached()
-	p.File = ""
+	p.File, p.Tests = "", nil
+	if p.Egress != nil {
+		slices.Sort(p.Egress.Allow)
+		slices.Sort(p.Egress.Ask)
+		slices.Sort(p.Egress.Deny)
+	}
 	for i, r := range l.rules {
 		p.Rules[i].Match, p.Rules[i].Line = r.canonical(), 0
 		slices.Sort(p.Rules[i].Egress)

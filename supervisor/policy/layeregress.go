@@ -1,16 +1,56 @@
 package policy
 
-import "slices"
+import (
+	"slices"
 
-// grants returns the entries that some layer grants the call.
+	"github.com/cordon-run/cordon/netpolicy"
+)
+
+// grants returns the entries that one layer grants the call and no other rules
+// out. Inner layers count too, so that a scope's hosts bound its parent's grants.
 func (c *Classifier) grants(verdicts []verdict) []string {
 	var kept []string
 	for _, v := range verdicts {
 		for _, entry := range v.grants {
-			if !slices.Contains(kept, entry) {
+			permitted := !slices.Contains(kept, entry)
+			for i, l := range c.layers {
+				permitted = permitted && l.permitsGrant(entry, verdicts[i].grants)
+			}
+			if permitted {
 				kept = append(kept, entry)
 			}
 		}
 	}
 	return kept
+}
+
+// permitsGrant reports whether the layer's allowlist, with its own grants to the call, holds an entry.
+func (l *layer) permitsGrant(entry string, own []string) bool {
+	if l.Egress == nil {
+		return true
+	}
+	granted := *l.Egress
+	granted.Allow = slices.Concat(granted.Allow, own)
+	return granted.Covers(entry)
+}
+
+// DecideHost judges a connection by every layer that has an egress section. If
+// none has, it is denied. Grants are the entries that running calls hold; a
+// layer's deny and ask lists beat them.
+func (c *Classifier) DecideHost(host string, port int, grants ...string) netpolicy.Verdict {
+	var strictest netpolicy.Verdict
+	for _, l := range c.layers {
+		if l.Egress == nil {
+			continue
+		}
+		granted := *l.Egress
+		granted.Allow = slices.Concat(granted.Allow, grants)
+		if v := granted.Verdict(host, port); Action(v.Action).strictness() >= Action(strictest.Action).strictness() {
+			strictest = v
+		}
+	}
+	if strictest.Action == "" {
+		return (&netpolicy.Policy{Allow: grants}).Verdict(host, port)
+	}
+	return strictest
 }

@@ -18,7 +18,7 @@ type subject struct {
 
 func (s *subject) script() *shell.Script {
 	if s.parsed == nil {
-		s.parsed = shell.Analyze(s.source(), s.dir(), s.home())
+		s.parsed = shell.Analyze(s.source(), shell.Start{Dir: s.dir(), Home: s.home(), POSIX: language(s.Language) == "sh"})
 	}
 	return s.parsed
 }
@@ -41,6 +41,8 @@ type judge struct {
 	call  *subject
 	// set replaces the layer's limits. ceiling can only lower them.
 	set, ceiling Limits
+	// work counts the steps spent on commands with holes.
+	work int
 }
 
 func (l *layer) judge(s *subject) verdict {

@@ -3,7 +3,9 @@ package policy
 import (
 	"cmp"
 	"slices"
+	"strings"
 
+	"github.com/cordon-run/cordon/supervisor/policy/internal/pattern"
 	"github.com/cordon-run/cordon/supervisor/policy/internal/shell"
 )
 
@@ -29,7 +31,7 @@ func (j *judge) script(covered bool) {
 		if c.IsRelative() && !j.call.locate(c.Dir).inWorkspace() {
 			entries = nil // Some other ./fetch.sh than the rule means.
 		}
-		if len(entries) > 0 || !c.Transparent && !c.IsGlue() {
+		if !c.Transparent && (len(entries) > 0 || !c.IsGlue()) {
 			require(entries)
 		}
 	}
@@ -55,16 +57,20 @@ func (j *judge) restrict(c *shell.Command) (matched bool) {
 	}
 	for _, reading := range c.Readings() {
 		for r := range j.layer.named.candidates(reading.Text) {
-			switch sure := reading.Doubt == "" && r.byName.Match(reading.Text); {
-			case sure && r.Action != Allow:
+			// Leaving arguments out finds subcommands. It must not make every
+			// `rm -f "$x"` a possible `rm -rf`.
+			_, second, _ := strings.Cut(r.byName.Prefix(), " ")
+			literal := reading.Shortened && (r.byName.Prefix() == "" || strings.HasPrefix(second, "-"))
+			switch matches := r.byName.Match(reading.Text); {
+			case matches && reading.Doubt == "" && r.Action != Allow:
 				j.apply(r, c.Span)
 				matched = true
-			case sure:
+			case matches && reading.Doubt == "":
 				// Its limits may be higher than the policy's, which only permit can give.
 				j.tier = stronger(j.tier, r.Tier)
 				j.ceiling = j.ceiling.tightest(r.Limits)
 				j.useImage(r)
-			case r.byName.MayMatch(reading.Text):
+			case matches || !literal && j.mayMatch(r, reading.Text):
 				j.suspect(r, c.Span, cmp.Or(reading.Doubt, c.Doubt))
 			}
 		}
@@ -72,13 +78,29 @@ func (j *judge) restrict(c *shell.Command) (matched bool) {
 	return matched
 }
 
+// mayMatch gives the safe answer once a script has cost too much.
+func (j *judge) mayMatch(r *rule, command string) bool {
+	const maxWork = 20 << 20
+	if j.work > maxWork {
+		return true
+	}
+	if pattern.Known(command) {
+		return false
+	}
+	j.work += (len(command) + 8) * len(r.Match)
+	return r.byName.MayMatch(command)
+}
+
 // permit applies the rules that match a command as it is written, and returns what they grant.
 func (j *judge) permit(c *shell.Command) (matched bool, entries []string) {
+	if len(j.layer.written.all) == 0 {
+		return false, nil
+	}
 	// Bash(sudo apt-get *) covers the apt-get within, but Bash(sudo *) covers nothing.
 	for outer := c; outer != nil; outer = outer.Parent {
 		for _, text := range outer.Spellings() {
 			for r := range j.layer.written.candidates(text) {
-				if r.command.Match(text) && (outer == c || r.command.Exact() || c.NamedIn(r.command.Words())) {
+				if r.command.Match(text) && (outer == c || c.NamedIn(r.command.String())) {
 					j.apply(r, c.Span)
 					matched, entries = true, append(entries, r.Egress...)
 				}
@@ -104,11 +126,15 @@ func (j *judge) file(f shell.File) (settled bool) {
 		switch {
 		case !r.governs(tool) || f.Operand && r.Action == Allow:
 		case r.path.matches(at):
-			j.apply(r, f.Span)
-			settled = true
+			if f.Doubt == "" || r.Action == Allow {
+				j.apply(r, f.Span)
+			} else if !f.Operand || r.Action == Ask {
+				j.suspect(r, f.Span, f.Doubt)
+			}
+			settled = settled || f.Doubt == "" || r.Action == Allow
 		case f.Operand || r.tool == "Read" && r.Action == Deny: // The workspace hides it anyway.
-		case r.path.mayMatch(at):
-			j.suspect(r, f.Span, "")
+		case r.path.mayMatch(at, r.Action == Deny):
+			j.suspect(r, f.Span, f.Doubt)
 		}
 	}
 	return settled || slices.ContainsFunc(j.layer.whole, func(r *rule) bool {

@@ -120,7 +120,7 @@ func (r *rule) compileCommand(source string) *RuleError {
 	}
 	r.command, r.byName, r.bare = p, p, p.All()
 	// Cutting scripts/* to * would match every program.
-	if dir, name := path.Split(words[0]); dir != "" && name != "" && strings.HasPrefix(p.Prefix(), words[0]) {
+	if dir, name := path.Split(words[0]); dir != "" && name != "" && !strings.Contains(dir, "=") && strings.HasPrefix(p.Prefix(), words[0]) {
 		r.byName = p.WithProgram(name)
 	}
 	return nil

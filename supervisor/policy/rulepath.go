@@ -180,16 +180,16 @@ names:
 	return false
 }
 
-// mayMatch reports whether a path with holes could match.
-func (p pathPattern) mayMatch(at place) bool {
+// mayMatch reports whether a path with holes could match. If the workspace
+// enforces the pattern anyway, a known extension is taken to settle it.
+func (p pathPattern) mayMatch(at place, enforced bool) bool {
 	name := at[atRoot][0]
 	if pattern.Known(name) {
 		return false
 	}
-	// A known file name settles it for a pattern that names files, such as *.lock.
-	base, last := path.Base(name), path.Base(p.glob)
-	if ext := path.Ext(last); ext != "" && ext != last && !strings.ContainsAny(ext, "*?[]{}") {
-		if own := path.Ext(base); own != "" && pattern.Known(own) && own != ext {
+	last := path.Base(p.glob)
+	if own, ext := path.Ext(name), path.Ext(last); own != "" && pattern.Known(own) && !strings.ContainsAny(ext, "*?[]{}") {
+		if namesFiles := ext != "" && ext != last; own != ext && (enforced || namesFiles) {
 			return false
 		}
 	}

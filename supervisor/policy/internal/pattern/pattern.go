@@ -10,8 +10,10 @@ const (
 	Any = "\x00"
 	// Word stands for text within one word.
 	Word = "\x01"
+	// Number stands for digits.
+	Number = "\x02"
 	// star is the wildcard of a pattern. A quoted * is an ordinary character.
-	star = "\x02"
+	star = "\x03"
 )
 
 // Known reports whether text has no holes.
@@ -20,7 +22,7 @@ func Known(text string) bool { return FirstHole(text) < 0 }
 // FirstHole returns the index of the first hole, or -1.
 func FirstHole(text string) int {
 	for i := range len(text) {
-		if text[i] <= Word[0] {
+		if text[i] <= Number[0] {
 			return i
 		}
 	}
@@ -29,12 +31,26 @@ func FirstHole(text string) int {
 
 // Clean makes literal text safe to mix with holes.
 func Clean(text string) string {
-	return strings.Map(func(r rune) rune {
-		if r <= rune(star[0]) {
-			return '\uFFFD'
+	return replaceUpTo(star[0], text, "\x1a")
+}
+
+// Fill puts the same text into every hole.
+func Fill(text, with string) string { return replaceUpTo(Number[0], text, with) }
+
+func replaceUpTo(last byte, text, with string) string {
+	var b strings.Builder
+	done := 0
+	for i := range len(text) {
+		if text[i] <= last {
+			b.WriteString(text[done:i])
+			b.WriteString(with)
+			done = i + 1
 		}
-		return r
-	}, text)
+	}
+	if done == 0 {
+		return text
+	}
+	return b.String() + text[done:]
 }
 
 // A Pattern matches the words of a command, joined by spaces.
@@ -121,9 +137,6 @@ func (p Pattern) String() string {
 // All reports whether p matches every command.
 func (p Pattern) All() bool { return p.text == star }
 
-// Exact reports whether p has no wildcard.
-func (p Pattern) Exact() bool { return !p.open && len(p.pieces) == 1 }
-
 // Prefix is the text that every match starts with.
 func (p Pattern) Prefix() string { return p.pieces[0] }
 
@@ -197,6 +210,8 @@ func (p Pattern) MayMatch(command string) bool {
 				at[i] = true
 			}
 			switch {
+			case c == Number[0]:
+				next[i] = at[i] || i > 0 && next[i-1] && (text[i-1] == star[0] || '0' <= text[i-1] && text[i-1] <= '9')
 			case c <= Word[0]:
 				// One word holds spaces only where a pattern looks inside the arguments.
 				next[i] = at[i] || i > 0 && next[i-1] && (c == Any[0] || text[i-1] != ' ' || len(p.pieces) > 1 && i > len(p.pieces[0]))
