@@ -26,7 +26,7 @@ func (w *Workspace) enforce(s *survey) error {
 	masks := make([][]string, len(layers))
 	for i, site := range s.sites {
 		var err error
-		if masks[i], err = site.cover(&layers[i]); err != nil {
+		if masks[i], err = site.cover(&layers[i], w.mountPoints(i)); err != nil {
 			return err
 		}
 	}
@@ -46,7 +46,9 @@ func (w *Workspace) enforce(s *survey) error {
 		} else if s.sites != nil && s.sites[i].file && r.top.hides(false) {
 			continue
 		}
-		l.Mounts = slices.DeleteFunc(slices.Clone(l.Mounts), func(m Mount) bool { return m.Sub != "" && r.hidden.covers(m.Sub) })
+		l.Mounts = slices.DeleteFunc(slices.Clone(l.Mounts), func(m Mount) bool {
+			return m.Sub != "" && (r.hidden.covers(m.Sub) || r.barren.covers(m.Sub))
+		})
 		for j := range l.Mounts {
 			l.Mounts[j].ReadOnly = l.Mounts[j].ReadOnly || s.rules.Frozen || r.top.readOnly.Matched()
 		}
@@ -55,6 +57,7 @@ func (w *Workspace) enforce(s *survey) error {
 	if s.sites != nil && w.opts.Mode == Through {
 		s.note("With --write-through, path rules cover the files that exist now: not one that is made, or that the host replaces, later.")
 	}
+	w.excuseTracked(s)
 	w.concealed = s.concealed
 	for _, note := range s.notes {
 		if !slices.Contains(w.notes, note) {
@@ -64,9 +67,23 @@ func (w *Workspace) enforce(s *survey) error {
 	return nil
 }
 
+// mountPoints lists the paths in a layer at which others are mounted. A sandbox
+// may have made them, and the next one needs them.
+func (w *Workspace) mountPoints(layer int) pathSet {
+	points := pathSet{}
+	for _, outer := range w.layers[layer].Mounts {
+		for i, l := range w.layers {
+			if rel, ok := tree.Rel(outer.At, l.Mounts[0].At); ok && i != layer && outer.Sub == "" {
+				points[rel] = true
+			}
+		}
+	}
+	return points
+}
+
 // cover adds to l what the site's rules need, and lists the paths that it takes
 // out of the base.
-func (s *site) cover(l *Layer) (masks []string, err error) {
+func (s *site) cover(l *Layer, mountPoints pathSet) (masks []string, err error) {
 	hidden, locked := slices.Collect(maps.Keys(s.hidden)), slices.Collect(maps.Keys(s.locked))
 	masks = outermost(slices.AppendSeq(slices.Clone(hidden), maps.Keys(s.barren)))
 	var sealed []string
@@ -75,12 +92,13 @@ func (s *site) cover(l *Layer) (masks []string, err error) {
 	}
 	l.Hidden = outermost(slices.Concat(l.Hidden, masks))
 	if s.v != nil && s.v.upper != nil {
-		own := &site{v: s.v, path: s.path, full: pathSet{}, inner: s.inner}
+		own := &site{v: s.v, path: s.path, full: pathSet{}, inner: mountPoints}
 		own.hidden, own.locked = pathSet{}, pathSet{}
 		if _, err := (search{&findings{}, own, true}).folder(s.v.upper, "", s.top); err != nil {
 			return nil, fmt.Errorf("search the session's changes for what path rules match: %w", err)
 		}
-		sealed = slices.AppendSeq(present(s.v.upper, hidden), maps.Keys(own.hidden))
+		sealed = slices.DeleteFunc(present(s.v.upper, hidden), own.leadsInward)
+		sealed = slices.AppendSeq(sealed, maps.Keys(own.hidden))
 		locked = slices.AppendSeq(locked, maps.Keys(own.locked))
 		if s.path == "" {
 			s.full = own.full

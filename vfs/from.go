@@ -25,6 +25,7 @@ func (w *Workspace) openFrom(from *Workspace) error {
 	}
 	// Conflicts are judged from the moment at which the first session began.
 	w.start, w.began, w.applied, w.repo, w.index = from.start, from.began, from.applied, from.repo, from.index.Clone()
+	w.excused = maps.Clone(from.excused)
 	for i, l := range from.layers {
 		if old := from.viewOf(i); old != nil {
 			if err := w.branch(old, &l, slices.Contains(from.views, old)); err != nil {

@@ -54,7 +54,34 @@ func (w *Workspace) open() error {
 			return fmt.Errorf("--mount %w", err)
 		}
 	}
+	if w.opts.Mode == Empty && w.opts.Rules.Frozen {
+		if err := w.makeMountPoints(); err != nil {
+			return err
+		}
+	}
 	return w.Restrict(w.opts.Rules)
+}
+
+// makeMountPoints does for a new, empty workspace what a back end could not do
+// once it is read-only.
+func (w *Workspace) makeMountPoints() error {
+	for _, l := range w.layers[1:] {
+		rel, inside := tree.Rel(Root, l.Mounts[0].At)
+		if !inside {
+			continue
+		}
+		path := filepath.Join(w.layers[0].Source, rel)
+		err := os.MkdirAll(filepath.Dir(path), 0o755)
+		if err == nil && l.Access == ReadOnly {
+			err = os.WriteFile(path, nil, 0o644)
+		} else if err == nil {
+			err = os.MkdirAll(path, 0o755)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // emptyFolder, in the session's folder, is the workspace with Empty.

@@ -96,7 +96,7 @@ func (p *plan) spareUntouched() error {
 // spare marks the differences that are better left unapplied.
 func (p *plan) spare(it *item) {
 	switch {
-	case it.needless || it.Held:
+	case it.needless || it.Held && (it.Part != git.IndexFile || it.Hidden):
 	case it.Kept:
 		it.needless = true
 	case it.Old.IsDir() && it.New.IsDir():
@@ -109,7 +109,7 @@ func (p *plan) spare(it *item) {
 		it.needless = it.Old.IsFile() && (it.New.Exists() || p.fileChanged(it.Path, it.Old))
 		it.cleared = true
 	case it.Part == git.IndexFile && it.Old.IsRegular() && it.New.IsRegular():
-		ours, theirs := git.IndexAt(p.upper, it.Path), git.IndexAt(p.host, it.Path)
+		ours, theirs := p.sandboxIndex(it), git.IndexAt(p.host, it.Path)
 		defer ours.Close()
 		defer theirs.Close()
 		var base *git.Index

@@ -24,9 +24,25 @@ func (v *view) remask(masks []string) {
 	v.masked = nil
 	for _, path := range masks {
 		// What is buried already, the sandbox changed while it could see it.
-		if own, _ := upper.Stat(path); !own.Exists() && !buried(upper, path) {
-			v.masked = append(v.masked, path)
+		if !buried(upper, path) {
+			v.mask(upper, base, path)
 		}
+	}
+}
+
+// mask records what the sandbox has not changed at and below path.
+func (v *view) mask(upper, base *tree.Cursor, path string) {
+	if own, _ := upper.Stat(path); !own.Exists() {
+		v.masked = append(v.masked, path)
+		return
+	}
+	if d, err := upper.Dir(path); err != nil || overlay.IsOpaque(d) {
+		return
+	}
+	d, _ := base.Dir(path) // Without it there is nothing to bury.
+	names, _ := d.Names()
+	for _, name := range names {
+		v.mask(upper, base, tree.Join(path, name))
 	}
 }
 

@@ -85,8 +85,8 @@ func compile(globs []string, source string, follow bool) (matcher, error) {
 			}
 			add(dir, rest)
 			if follow {
-				if real := tree.Resolve(dir); real != dir {
-					add(real, rest)
+				if target := tree.Resolve(dir); target != dir {
+					add(target, rest)
 				}
 			}
 		}
@@ -146,7 +146,7 @@ func (s standing) names() ([]string, bool) {
 	if !few || !alsoFew || len(s.only) > 0 {
 		return nil, false
 	}
-	names := append(hidden, readOnly...)
+	names := slices.Concat(hidden, readOnly)
 	slices.Sort(names)
 	return slices.Compact(names), true
 }

@@ -92,6 +92,9 @@ func beSandbox() error {
 				return fmt.Errorf("overlay of %q: %w", l.Source, err)
 			}
 		}
+		if err := mountGuards(l, from, j.Stage); err != nil {
+			return fmt.Errorf("guards of %q: %w", l.Source, err)
+		}
 		for _, m := range l.Mounts {
 			m.ReadOnly = m.ReadOnly || l.Access == vfs.ReadOnly
 			binds = append(binds, bind{filepath.Join(from, m.Sub), m})
@@ -128,6 +131,24 @@ func mountOverlay(l vfs.Layer, at string) error {
 	// A volatile mount leaves a mark that forbids the next.
 	errs = append(errs, os.RemoveAll(l.Work()+"/work/incompat"))
 	return errors.Join(append(errs, unix.Mount("overlay", at, "overlay", 0, options))...)
+}
+
+// mountGuards locks and seals paths, but pins none, so that tests can get round them.
+func mountGuards(l vfs.Layer, root, stage string) error {
+	errs := []error{os.MkdirAll(stage+"/nothing", 0o755)}
+	for _, path := range slices.Concat(l.Locked, l.Sealed) {
+		at := filepath.Join(root, path)
+		switch info, err := os.Lstat(at); {
+		case err != nil || info.Mode()&os.ModeSymlink != 0:
+		case slices.Contains(l.Locked, path):
+			errs = append(errs, mountBind(at, at, true))
+		case info.IsDir():
+			errs = append(errs, mountBind(stage+"/nothing", at, true))
+		default:
+			errs = append(errs, mountBind("/dev/null", at, true))
+		}
+	}
+	return errors.Join(errs...)
 }
 
 func mountBind(from, at string, readOnly bool) error {

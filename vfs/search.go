@@ -137,6 +137,7 @@ func (w search) entry(d *tree.Dir, path string, kind uint32, s standing) (outcom
 		if kind != 0 || !w.own {
 			site.hidden[path] = true
 		}
+		site.hidesSome = site.hidesSome || kind != 0
 		return outcome{}, w.protect(d, path, kind == unix.S_IFREG && s.hidden.Matched(), true)
 	case s.readOnly.Matched():
 		if kind != 0 {
@@ -186,7 +187,7 @@ func (w search) descend(parent *tree.Dir, path string, s standing) (sum outcome,
 func (w search) close(path string, s standing) outcome {
 	w.closed = append(w.closed, filepath.Join(w.site.path, path))
 	if s.mayHide() {
-		w.site.hidden[path] = true
+		w.site.hidden[path], w.site.hidesSome = true, true
 	} else {
 		w.site.locked[path] = true
 	}
@@ -200,6 +201,9 @@ func (w search) protect(d *tree.Dir, path string, otherNames, hidden bool) error
 		info, err := d.Stat(name)
 		if err != nil {
 			return err
+		}
+		if w.site.path != w.site.layer.Source {
+			info = tree.Lstat(filepath.Join(w.site.path, path)) // A copy has no hard links.
 		}
 		if id := (inode{info.Dev, info.Ino}); info.Links > 1 {
 			put(&w.shared, id, hidden || w.shared[id])

@@ -25,6 +25,8 @@ type site struct {
 	v     *view // nil for a layer that is read-only anyway
 	path  string
 	file  bool
+	// hidesSome says that a hidden path exists.
+	hidesSome bool
 	// full holds the folders in which everything is read-only.
 	full pathSet
 	// ways holds the folders that stay in sight although they show nothing.

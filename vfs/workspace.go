@@ -83,6 +83,7 @@ type Workspace struct {
 	notes     []string
 	manifest  map[string]tree.Info
 	index     *git.Index // of repo, as the session began or last applied it
+	excused   pathSet    // the entries that excuseTracked marked in the sandbox's index
 	applied   int64      // when the last Apply ended, in the time of file stamps
 }
 

@@ -24,11 +24,20 @@ var ruleCases = []testCase{
 		f.applyHolds(".env")
 		f.hostPrints("grep -R DUMMY . | sort; [ ! -e .env ]", "./a/b/.env:DUMMY\n./c/.env:DUMMY\n./c/real:DUMMY\n./moved/open:DUMMY\n./twin:DUMMY\n")
 	}},
+	{"rules hide a tracked file without git missing it", func(f *fixture) {
+		f.onHost("echo DUMMY > .env;" + repository)
+		f.options.Rules.Hidden = []string{".env"}
+		f.prints("git status -s; echo x > f; git commit -qam second; git show --format= --name-only", "f\n")
+		f.applyHolds()
+		f.hostPrints("git status -s; git ls-files -v .env; cat .env", "H .env\nDUMMY\n")
+	}},
 	{"rules make files read-only", func(f *fixture) {
-		f.onHost(sources)
+		f.onHost(sources + "; git init -q; git add -A; git commit -qm first")
 		f.options.Rules.ReadOnly = []string{"**/*.lock"}
 		f.keepsSources()
-		f.ok("echo new > new.lock")
+		f.refused("touch "+f.host+"/a/b/x.lock", "Read-only file system")
+		f.refused("mv "+f.host+"/a "+f.host+"/z", "busy")
+		f.ok("git add -A; git mv c/free a; git mv a/free c; git -c user.name=t -c user.email=t@t.test commit -qm second; echo new > new.lock")
 		f.applyHolds("new.lock")
 		f.hostPrints("cat a/b/x.lock; ls . c", "kept\n.:\na\nc\n\nc:\nfree\nreal\ny.lock\n")
 	}},
@@ -41,6 +50,8 @@ var ruleCases = []testCase{
 		f.refused("rm d/.env", "busy")
 		f.keepsSources()
 		f.hostPrints("cat a/b/.env d/.env c/free", "DUMMY\nDUMMY\nkept\n")
+		f.restrict(vfs.Rules{Only: [][]string{{"**/open"}}})
+		f.prints("grep -Rs . . || true", "./a/open:DUMMY\n")
 	}},
 	{"rules change during a session", func(f *fixture) {
 		f.onHost("mkdir a; echo host | tee a/.env a/f")
@@ -67,6 +78,10 @@ var ruleCases = []testCase{
 		f.prints("cat in/data/f", "data\n")
 		f.refused("touch in/data/f", "Read-only file system")
 		f.refused("touch in/f", "Read-only file system")
+		f.restrict(vfs.Rules{})
+		f.ok("touch in/f")
+		f.restrict(vfs.Rules{Only: [][]string{{"src"}}})
+		f.prints("ls in/data; [ ! -r in/f ]", "")
 	}},
 	{"rules narrow a scoped workspace", func(f *fixture) {
 		f.onHost("mkdir src docs; echo host | tee src/a src/gone docs/b")

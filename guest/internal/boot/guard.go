@@ -15,11 +15,17 @@ func (t *rootTree) guard(l wire.Layer, source int) (guarded int, err error) {
 	if guarded, err = t.stageCopy(source, 0); err != nil {
 		return -1, err
 	}
+	// Cloning looks at every mount on the original, so that is the bare source.
+	lock := func(path string, _ int) (int, error) {
+		original, err := openExactly(source, path)
+		if err != nil {
+			return -1, err
+		}
+		defer unix.Close(original)
+		return cloneTree(original, "", unix.MOUNT_ATTR_RDONLY)
+	}
 	// Locks first, since a locked folder may hold a sealed path.
-	err = errors.Join(
-		coverEach(guarded, l.Locked, func(target int) (int, error) { return cloneTree(target, "", unix.MOUNT_ATTR_RDONLY) }),
-		coverEach(guarded, l.Sealed, t.sealFor))
-	return guarded, err
+	return guarded, errors.Join(coverEach(guarded, l.Locked, lock), coverEach(guarded, l.Sealed, t.sealFor))
 }
 
 // pin returns a copy of the mount source in which each of paths is a mount
@@ -49,7 +55,7 @@ func (t *rootTree) stageCopy(source int, attr uint64) (int, error) {
 
 // sealFor returns a mount, fit to cover target, that cannot be opened. Git would
 // take one that is merely empty for a change, and commit it.
-func (t *rootTree) sealFor(target int) (int, error) {
+func (t *rootTree) sealFor(_ string, target int) (int, error) {
 	name := "sealed-file"
 	if isDir(target) {
 		name = "sealed-folder"
@@ -58,16 +64,15 @@ func (t *rootTree) sealFor(target int) (int, error) {
 }
 
 // coverEach mounts something on each path in root. A link is itself covered.
-func coverEach(root int, paths []string, with func(target int) (int, error)) error {
-	how := unix.OpenHow{Flags: unix.O_PATH | unix.O_NOFOLLOW | unix.O_CLOEXEC, Resolve: unix.RESOLVE_BENEATH | unix.RESOLVE_NO_SYMLINKS}
+func coverEach(root int, paths []string, with func(path string, target int) (int, error)) error {
 	for _, path := range paths {
-		target, err := openHow(root, path, &how)
-		switch err {
-		case unix.ENOENT, unix.ENOTDIR, unix.ELOOP, unix.EACCES:
+		target, err := openExactly(root, path)
+		switch {
+		case errors.Is(err, unix.ENOENT), errors.Is(err, unix.ENOTDIR), errors.Is(err, unix.ELOOP), errors.Is(err, unix.EACCES):
 			continue // The workload cannot get there either.
-		case nil:
+		case err == nil:
 			var tree int
-			if tree, err = with(target); err == nil {
+			if tree, err = with(path, target); err == nil {
 				err = attach(tree, target)
 				unix.Close(tree)
 			}
@@ -78,4 +83,11 @@ func coverEach(root int, paths []string, with func(target int) (int, error)) err
 		}
 	}
 	return nil
+}
+
+// openExactly follows no link, since an earlier sandbox may have written root.
+func openExactly(root int, path string) (int, error) {
+	return openHow(root, path, &unix.OpenHow{
+		Flags: unix.O_PATH | unix.O_NOFOLLOW | unix.O_CLOEXEC, Resolve: unix.RESOLVE_BENEATH | unix.RESOLVE_NO_SYMLINKS,
+	})
 }

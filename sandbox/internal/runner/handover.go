@@ -3,7 +3,9 @@ package runner
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
+	"path/filepath"
 
 	"golang.org/x/sys/unix"
 
@@ -29,7 +31,7 @@ func (p *planner) handOver(l vfs.Layer, layer *wire.Layer) (err error) {
 		own = []string{l.Dir, l.Upper(), l.Work()}
 	}
 	for _, dir := range own {
-		if err := os.Lchown(dir, p.id.hostUID, p.id.hostGID); err != nil {
+		if err := p.give(dir, dir != l.Dir); err != nil {
 			return err
 		}
 	}
@@ -48,6 +50,21 @@ func (p *planner) handOver(l vfs.Layer, layer *wire.Layer) (err error) {
 		err = p.detach(&layer.Changes, nil, false)
 	}
 	return err
+}
+
+// give makes a folder the workload's and, with contents, what Cordon put in it.
+// One that is no longer root's has been a sandbox's, and is not walked.
+func (p *planner) give(dir string, contents bool) error {
+	var st unix.Stat_t
+	if !contents || unix.Lstat(dir, &st) != nil || st.Uid != 0 {
+		return os.Lchown(dir, p.id.hostUID, p.id.hostGID)
+	}
+	return filepath.WalkDir(dir, func(path string, _ fs.DirEntry, err error) error {
+		if err != nil {
+			return err
+		}
+		return os.Lchown(path, p.id.hostUID, p.id.hostGID)
+	})
 }
 
 // ownable reports whether a host folder's files can be made the workload's.

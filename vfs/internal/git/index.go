@@ -18,6 +18,7 @@ type Index struct {
 	file    *os.File
 	parsed  bool
 	entries []indexEntry
+	flagsAt []int  // where the flags of each entry lie in the file
 	link    string // the shared index that the entries amend, if it is split
 }
 
@@ -109,7 +110,8 @@ func (x *Index) parse(data []byte, hashSize int) bool {
 		return false
 	}
 	data = data[headerSize : len(data)-hashSize]
-	x.entries, x.link = nil, ""
+	x.entries, x.flagsAt, x.link = nil, nil, ""
+	bodyEnd := headerSize + len(data)
 	var budget tree.Budget
 	previous := ""
 	for range count {
@@ -118,6 +120,7 @@ func (x *Index) parse(data []byte, hashSize int) bool {
 			return false
 		}
 		flags := be.Uint16(data[n-2:])
+		x.flagsAt = append(x.flagsAt, bodyEnd-len(data)+n-2)
 		e := indexEntry{mode: be.Uint32(data[modeAt:]), object: string(data[statSize : n-2]), flags: flags & flagsMeaningful}
 		if flags&flagExtended != 0 {
 			e.extended, n = be.Uint16(data[n:]), n+2
