@@ -7,8 +7,12 @@ import (
 	"time"
 
 	"github.com/cordon-run/cordon/sandbox"
+	"github.com/cordon-run/cordon/supervisor/audit/internal/mask"
 	"github.com/cordon-run/cordon/supervisor/policy"
 )
+
+// Placeholder stands where a secret was.
+const Placeholder = mask.Placeholder
 
 // A Kind names the body that a Record has.
 type Kind string

@@ -76,7 +76,9 @@ func (s *scrubber) fields(v reflect.Value) {
 			s.walk(v.Field(i))
 			s.left = -1
 		} else {
-			s.secrets, s.found = s.secrets.With(s.found...), nil
+			if s.left < 0 {
+				s.secrets, s.found = s.secrets.With(s.found...), nil
+			}
 			s.walk(v.Field(i))
 		}
 		s.path = s.path[:len(s.path)-1]

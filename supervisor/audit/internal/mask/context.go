@@ -9,6 +9,8 @@ type scanner struct {
 	// quote is the shell's quote that is open at text[quoted], if any.
 	quote  byte
 	quoted int
+	// userEnd is where the last value of -u ended. Reading one twice would take quadratic time.
+	userEnd int
 }
 
 func recognise(text string) []span {
@@ -44,8 +46,9 @@ func (s *scanner) word(from, to int) int {
 		if n := count(rest[blanks:], isPlain); n >= 8 {
 			return s.hide(to+blanks, to+blanks+n)
 		}
-	case isUserFlag(word) && (blanks > 0 || strings.HasPrefix(rest, "=")):
+	case isUserFlag(word) && from >= s.userEnd && (blanks > 0 || strings.HasPrefix(rest, "=")):
 		value := s.value(to + max(blanks, 1))
+		s.userEnd = value.to
 		if colon := strings.IndexByte(s.text[value.from:value.to], ':'); colon >= 0 && isPassword(s.text[value.from+colon+1:value.to]) {
 			return s.hide(value.from+colon+1, value.to)
 		}

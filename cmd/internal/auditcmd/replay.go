@@ -1,0 +1,115 @@
+package auditcmd
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cordon-run/cordon/supervisor/audit"
+)
+
+// Replay returns "cordon policy replay".
+func Replay(open func() (*audit.Log, error)) *cobra.Command {
+	var s selection
+	var file string
+	var asJSON, check bool
+	cmd := &cobra.Command{
+		Use:   "replay [DRAFT]",
+		Short: "Show which recorded calls and connections a policy would decide differently",
+		Long: `Decide the recorded calls and connections again by DRAFT, by default the policy in
+force, within the system's ceiling. List those whose action, tier, image or grants
+would differ. Nothing runs, hooks included.`,
+		Example: `  cordon policy replay draft.yaml --since 7d
+  cordon policy replay draft.yaml --check`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: opener(open).with(func(cmd *cobra.Command, log *audit.Log, args []string) error {
+			if len(args) == 1 {
+				if file != "" {
+					return errors.New("name the draft once, with or without --policy")
+				}
+				file = args[0]
+			}
+			if file == "" && (len(args) == 1 || cmd.Flags().Changed("policy")) {
+				return errors.New("the draft's name is empty")
+			}
+			draft, err := loadLayers(file)
+			if err != nil {
+				return err
+			}
+			f, err := s.filter(log, nil)
+			if err != nil {
+				return err
+			}
+			c, err := compare(log, f, draft)
+			if err != nil {
+				return err
+			}
+			if asJSON {
+				err = printJSON(cmd.OutOrStdout(), c, "")
+			} else {
+				c.print(cmd.OutOrStdout())
+			}
+			if err == nil && check && c.Different > 0 {
+				exit(1)
+			}
+			return err
+		}),
+	}
+	s.addPeriodFlags(cmd)
+	cmd.Flags().StringVar(&file, "policy", "", "the draft's `FILE`")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print the differences as JSON")
+	cmd.Flags().BoolVar(&check, "check", false, "exit with status 1 if anything would differ")
+	return cmd
+}
+
+func (c *comparison) print(w io.Writer) {
+	for _, d := range c.Differences {
+		fmt.Fprintf(w, "%s: %s\n  was  %s\n  now  %s\n", counted(d.Count, string(d.Kind)), escape(d.headline()), escape(d.Old.source()), escape(d.New.source()))
+		listed := 0
+		for _, e := range d.Examples {
+			fmt.Fprintf(w, "  %5dx %s  (record %d)\n", e.Count, shorten(e.What, maxSummary), e.Seq)
+			listed += e.Count
+		}
+		if listed < d.Count {
+			fmt.Fprintf(w, "  and %d more\n", d.Count-listed)
+		}
+		fmt.Fprintln(w)
+	}
+	fmt.Fprintf(w, "Of %s and %s, %d would be decided differently.\n", counted(c.Calls, "call"), counted(c.Connections, "connection"), c.Different)
+	if c.Overruled > 0 {
+		fmt.Fprintf(w, "Left out: %s that a brake, a hook or a scope decided.\n", counted(c.Overruled, "call"))
+	}
+	if c.Unjudged > 0 {
+		fmt.Fprintf(w, "Not judged: %s that the log does not hold whole.\n", counted(c.Unjudged, "record"))
+	}
+	if c.Masked > 0 {
+		fmt.Fprintf(w, "Judged with %s in the place of a secret: %s.\n", audit.Placeholder, counted(c.Masked, "call"))
+	}
+}
+
+func (d *difference) headline() string {
+	var changes []string
+	note := func(what, from, to string) {
+		if from != to {
+			changes = append(changes, fmt.Sprintf("%s%s -> %s", what, cmp.Or(from, "none"), cmp.Or(to, "none")))
+		}
+	}
+	note("", d.Old.Action, d.New.Action)
+	if d.Old.Action != "deny" && d.New.Action != "deny" {
+		note("tier ", d.Old.Tier, d.New.Tier)
+		note("image ", d.Old.Image, d.New.Image)
+		note("grants ", strings.Join(d.Old.Grants, " "), strings.Join(d.New.Grants, " "))
+	}
+	return strings.Join(changes, ", ")
+}
+
+func (o outcome) source() string {
+	if o.Line == 0 {
+		return o.Rule
+	}
+	return fmt.Sprintf("%s  (%s:%d)", o.Rule, o.File, o.Line)
+}

@@ -1,0 +1,107 @@
+package auditcmd
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cordon-run/cordon/supervisor/audit"
+)
+
+func show(open opener) *cobra.Command {
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:               "show SEQ",
+		Short:             "Print a record whole, with the others of the same call",
+		Args:              cobra.ExactArgs(1),
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: open.with(func(cmd *cobra.Command, log *audit.Log, args []string) error {
+			entries, err := related(log, args[0])
+			for i, e := range entries {
+				switch {
+				case err != nil:
+				case asJSON:
+					err = printJSON(cmd.OutOrStdout(), e, "")
+				default:
+					if i > 0 {
+						fmt.Fprintln(cmd.OutOrStdout())
+					}
+					err = printFields(cmd.OutOrStdout(), e)
+				}
+			}
+			return err
+		}),
+	}
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print each record as a line of JSON")
+	return cmd
+}
+
+func related(log *audit.Log, number string) (entries []audit.Entry, _ error) {
+	seq, err := strconv.ParseInt(number, 10, 63)
+	if err != nil || seq < 1 {
+		return nil, fmt.Errorf(`%q is not a record's number, which is the first column of "cordon audit ls"`, number)
+	}
+	for e, err := range log.Records(audit.Filter{After: seq - 1, Before: seq + 1}) {
+		if err != nil || e.Ref == "" {
+			return []audit.Entry{e}, err
+		}
+		for other, err := range log.Records(audit.Filter{Session: e.Session, Ref: e.Ref}) {
+			if err != nil {
+				return nil, err
+			}
+			entries = append(entries, other)
+		}
+		return entries, nil
+	}
+	return nil, fmt.Errorf(`there is no record %d; "cordon audit verify" says which the log holds`, seq)
+}
+
+// printFields goes by the record's JSON, so that it leaves no field out.
+func printFields(w io.Writer, e audit.Entry) error {
+	text, err := json.Marshal(struct {
+		audit.Record
+		Hash string `json:"hash"`
+	}{e.Record, e.Hash.String()})
+	if err != nil {
+		return err
+	}
+	tokens := json.NewDecoder(bytes.NewReader(text))
+	tokens.UseNumber()
+	return printValue(w, tokens, "")
+}
+
+func printValue(w io.Writer, tokens *json.Decoder, name string) error {
+	token, err := tokens.Token()
+	if err != nil {
+		return err
+	}
+	opening, nested := token.(json.Delim)
+	if !nested {
+		// Further lines are set off, so that none can pass for a field.
+		for i, line := range strings.Split(fmt.Sprint(token), "\n") {
+			if i > 0 {
+				name = "  |"
+			}
+			_, err = fmt.Fprintf(w, "%-29s %s\n", name, escape(line))
+		}
+		return err
+	}
+	for i := 0; tokens.More(); i++ {
+		var key any = i
+		if opening == '{' {
+			if key, err = tokens.Token(); err != nil {
+				return err
+			}
+		}
+		if err := printValue(w, tokens, strings.TrimPrefix(fmt.Sprint(name, ".", key), ".")); err != nil {
+			return err
+		}
+	}
+	_, err = tokens.Token()
+	return err
+}
