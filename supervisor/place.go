@@ -105,10 +105,12 @@ func (s *Session) start(ctx context.Context, backend sandbox.Backend, n needs) e
 		}
 		earlier = s.placed.guard
 		if rules := s.pathRules(n.policy); !reflect.DeepEqual(rules, s.rules) {
+			told := len(s.workspace.Notes())
 			if err := s.workspace.Restrict(rules); err != nil {
 				return fmt.Errorf("apply the policy's path rules: %w", err)
 			}
 			s.rules = rules
+			s.tell(s.workspace.Notes()[told:]...)
 		}
 	}
 	var watch atomic.Pointer[guard.Guard]

@@ -134,8 +134,8 @@ func (s session) apply() (notes []string, err error) {
 		}
 	}
 	if len(obeyed) > 0 {
-		notes = append(notes, "Held back, as the host would run or obey them by itself, or lose git history: "+quoteList(obeyed)+
-			". Name one with --apply-include PATH to apply it too.")
+		notes = append(notes, "Held back, as the host would run or obey them by itself or lose git history, or as a path rule forbids them: "+quoteList(obeyed)+
+			". Name one with --apply-include PATH to apply it too, unless a rule forbids it.")
 	}
 	if len(outside) > 0 {
 		notes = append(notes, "Not applied, as they lie outside the workspace: "+quoteList(outside)+".")
