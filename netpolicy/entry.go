@@ -45,10 +45,10 @@ func (e entry) holdsPorts(to entry) bool {
 }
 
 func (e entry) holdsHost(other entry) bool {
-	switch {
-	case e.name == "":
+	switch e.name {
+	case "":
 		return other.prefix.IsValid() && e.prefix.Bits() <= other.prefix.Bits() && e.prefix.Contains(other.prefix.Addr())
-	case e.name == other.name:
+	case other.name:
 		return e.wildcard == other.wildcard
 	}
 	return e.wildcard && below(other.name, e.name)

@@ -79,9 +79,8 @@ func (e *Editor) AddRules(rules ...Rule) error {
 
 // editKey is the same for rules that differ only in spelling and in their settings.
 func editKey(r Rule) (string, error) {
-	compiled, fault := compileRule(r)
+	compiled, fault := compileTyped(r)
 	if fault != nil {
-		fault.Match = r.Match
 		return "", fault
 	}
 	return string(r.Action) + " " + compiled.canonical(), nil

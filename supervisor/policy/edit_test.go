@@ -54,7 +54,9 @@ func TestEditorKeepsLayout(t *testing.T) {
 		without := func(open, shut string) string {
 			text := c.text
 			for strings.Contains(text, open) {
-				text = text[:strings.Index(text, open)] + text[strings.Index(text, shut)+len(shut):]
+				head, rest, _ := strings.Cut(text, open)
+				_, tail, _ := strings.Cut(rest, shut)
+				text = head + tail
 			}
 			return strings.NewReplacer("«", "", "»", "", "‹", "", "›", "").Replace(text)
 		}

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
 
 	"go.yaml.in/yaml/v4"
 
@@ -206,12 +207,22 @@ func (r *fileReader) rule(n *yaml.Node) (rule Rule) {
 }
 
 func (r *fileReader) checkMatch(n *yaml.Node, rule Rule) {
-	_, fault := compileRule(Rule{Action: rule.Action, Match: rule.Match})
-	if fault == nil {
-		return
+	if _, fault := compileTyped(rule); fault != nil {
+		r.fault(r.doc.Inside(n, strings.Index(n.Value, rule.Match)+fault.Offset), "%v", fault)
 	}
-	fault.Match = rule.Match
-	r.fault(r.doc.Inside(n, strings.Index(n.Value, rule.Match)+fault.Offset), "%v", fault)
+}
+
+// compileTyped also refuses the spaces that pasting brings, with which a deny
+// would look right and match nothing.
+func compileTyped(source Rule) (*rule, *RuleError) {
+	compiled, fault := compileRule(source)
+	if i := strings.IndexFunc(source.Match, func(r rune) bool { return r == '\u200b' || r > unicode.MaxASCII && unicode.IsSpace(r) }); i >= 0 {
+		fault = faultAt(i, "it has an unusual space, %U; type a plain one, or match it with *", []rune(source.Match[i:])[0])
+	}
+	if fault != nil {
+		fault.Match = source.Match
+	}
+	return compiled, fault
 }
 
 func (r *fileReader) hooks(to *[]Hook) fileValue {

@@ -11,6 +11,8 @@ import (
 // fileKeyHint guesses what was meant by a key that is not among keys.
 func fileKeyHint(wrong, section string, keys []string) string {
 	switch {
+	case strings.HasPrefix(wrong, "//"):
+		return "comments begin with #, not //"
 	case strings.ContainsAny(wrong, yamldoc.CurlyQuotes):
 		return `it has curly quotes; type straight ones (")`
 	case strings.Contains(wrong, "\u00a0"):

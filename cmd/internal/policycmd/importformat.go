@@ -220,12 +220,18 @@ const (
 
 func (c *conversion) rule(action policy.Action, match string) {
 	rule := policy.Rule{Action: action, Match: match}
-	_, err := policy.NewClassifier(policy.Policy{Rules: []policy.Rule{rule}})
+	// Tried alone, so that one bad rule does not stop the rest.
+	trial, err := policy.NewEditor("", []byte("version: 1"))
+	if err == nil {
+		err = trial.AddRules(rule)
+	}
 	if fault, ok := errors.AsType[*policy.RuleError](err); ok {
 		c.skip(action, match, fault.Message)
-		return
+	} else if err != nil {
+		c.skip(action, match, err)
+	} else {
+		c.rules = append(c.rules, rule)
 	}
-	c.rules = append(c.rules, rule)
 }
 
 func (c *conversion) host(action policy.Action, entry string) bool {

@@ -24,7 +24,18 @@ func (d *Doc) diagnose(err error) *Error {
 	indent := line[:len(line)-len(strings.TrimLeft(line, " \t\u00a0"))]
 	says := func(words string) bool { return strings.Contains(syntax.Message+" "+syntax.ContextMsg, words) }
 
+	// These are noticed up to a line late.
+	for _, first := range d.lines[max(d.lineOf(at)-2, 0):d.lineOf(at)] {
+		if i := strings.Index(d.text[first:d.lineEnd(first)], ":\u00a0"); i >= 0 {
+			return d.errorAt(first+i+1, "a no-break space follows this colon, as pasted from a web page; type a plain one")
+		}
+		if first = d.skip(first); strings.HasPrefix(d.text[first:], "//") {
+			return d.errorAt(first, "comments begin with #, not //")
+		}
+	}
 	switch {
+	case strings.HasPrefix(line, "```"):
+		return d.errorAt(start, "this is Markdown's fence around the text; remove it")
 	case says("unknown anchor") || says("an alias"):
 		if says("an alias") {
 			at = context

@@ -125,7 +125,7 @@ func (d *Doc) Cut(n *yaml.Node) string {
 	if n.Style != 0 || strings.Count(n.Value, "(") <= strings.Count(n.Value, ")") {
 		return ""
 	}
-	if rest := strings.TrimLeft(d.text[d.end(n):], " \t"); rest != "" && strings.Contains("#,", rest[:1]) {
+	if rest := strings.TrimLeft(d.text[d.end(n):], " \t"); rest != "" && (rest[0] == '#' || rest[0] == ',') {
 		return rest[:1]
 	}
 	return ""

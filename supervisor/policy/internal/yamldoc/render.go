@@ -2,6 +2,7 @@ package yamldoc
 
 import (
 	"encoding/json"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v4"
@@ -97,7 +98,7 @@ func (s style) scalar(value string) string {
 	}
 	lower := strings.ToLower(value)
 	if !s.json && value != "" && strings.Contains(letters, lower[:1]) && strings.Trim(lower, safe) == "" && len(lower) == len(value) &&
-		!strings.HasSuffix(value, " ") && !strings.Contains(" y n yes no on off true false null ", " "+lower+" ") {
+		!strings.HasSuffix(value, " ") && !slices.Contains(strings.Fields("y n yes no on off true false null"), lower) {
 		return value
 	}
 	var quoted strings.Builder

@@ -21,7 +21,7 @@ func (d *Doc) end(n *yaml.Node) int {
 	if n.Kind == yaml.ScalarNode {
 		return d.scalarEnd(n, at)
 	}
-	bracketed := isFlow(n) && strings.Contains("[{", d.text[at:at+1]) // The pair in [a: b] has no braces.
+	bracketed := isFlow(n) && (d.text[at] == '[' || d.text[at] == '{') // The pair in [a: b] has no braces.
 	if at++; len(n.Content) > 0 {
 		at = d.end(n.Content[len(n.Content)-1])
 	}
