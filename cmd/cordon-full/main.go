@@ -3,21 +3,29 @@
 package main
 
 import (
+	"errors"
 	"os"
 
 	"github.com/spf13/cobra"
 
+	"github.com/cordon-run/cordon/cmd/internal/auditcmd"
 	"github.com/cordon-run/cordon/cmd/internal/cli"
 	"github.com/cordon-run/cordon/cmd/internal/imagecmd"
+	"github.com/cordon-run/cordon/cmd/internal/policycmd"
 	"github.com/cordon-run/cordon/images/vm"
 	"github.com/cordon-run/cordon/sandbox"
 	"github.com/cordon-run/cordon/sandbox/microvm"
+	"github.com/cordon-run/cordon/supervisor/audit"
 )
 
 func main() {
 	os.Exit(cli.Main(os.Args[1:], &cli.Extras{
 		Backends: backends,
-		Commands: []*cobra.Command{imagecmd.Command(openImages, cli.Interruptible)},
+		Commands: []*cobra.Command{
+			policycmd.Command(recordChange, auditcmd.Replay(cli.OpenAudit), auditcmd.Suggest(cli.OpenAudit)),
+			auditcmd.Command(cli.OpenAudit),
+			imagecmd.Command(openImages, cli.Interruptible),
+		},
 	}))
 }
 
@@ -30,4 +38,13 @@ func backends(o cli.TierOptions) []sandbox.Backend {
 func openImages() (*vm.Store, error) {
 	dir, err := cli.ImagesDir()
 	return vm.Open(dir), err
+}
+
+func recordChange(c policycmd.Change) error {
+	log, err := cli.OpenAudit()
+	if err != nil {
+		return err
+	}
+	change := &audit.PolicyChange{File: c.File, Summary: c.Summary, Old: c.OldHash, New: c.NewHash}
+	return errors.Join(log.Append(audit.Record{Policy: c.NewHash, PolicyChange: change}), log.Close())
 }
