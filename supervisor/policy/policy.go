@@ -146,6 +146,8 @@ func Default() Policy {
 		Default: Allow,
 		Tier:    sandbox.Namespace,
 		Limits:  Limits{Timeout: 2 * time.Minute, Memory: 2 << 30, Pids: 512, Disk: 4 << 30, Output: 30000},
+		// Not nil, or it would have all that its ceiling allows.
+		Egress: &netpolicy.Policy{},
 	}
 }
 

@@ -1,8 +1,11 @@
 package policy
 
 import (
+	"errors"
 	"testing"
 	"time"
+
+	"github.com/cordon-run/cordon/netpolicy"
 )
 
 func TestOnlyAllowAllows(t *testing.T) {
@@ -45,5 +48,17 @@ func TestParseDuration(t *testing.T) {
 	}
 	if _, err := ParseDuration("soon"); err == nil {
 		t.Error("soon is a duration")
+	}
+}
+
+func TestACeilingsHostsAreNotGiven(t *testing.T) {
+	own, errOwn := Parse("own", []byte("version: 1"))
+	inner, errInner := NewClassifier(own)
+	ceiling, errCeiling := NewClassifier(Policy{Egress: &netpolicy.Policy{Allow: []string{"a.test"}}})
+	if err := errors.Join(errOwn, errInner, errCeiling); err != nil {
+		t.Fatal(err)
+	}
+	if alone, within := ceiling.DecideHost("a.test", 443), inner.Within(ceiling).DecideHost("a.test", 443); alone.Action != netpolicy.Allow || within.Action != netpolicy.Deny {
+		t.Errorf("got %+v and %+v", alone, within)
 	}
 }

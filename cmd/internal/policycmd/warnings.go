@@ -102,7 +102,8 @@ func ceilingWarnings(p, ceiling policy.Policy) (warnings []policy.Warning) {
 
 // idleWarnings are about what is read and checked, but has nothing to act on.
 func idleWarnings(p policy.Policy) (warnings []policy.Warning) {
-	if p.Egress != nil || slices.ContainsFunc(p.Rules, func(r policy.Rule) bool { return len(r.Egress) > 0 }) {
+	if e := p.Egress; e != nil && (len(e.Allow)+len(e.Ask)+len(e.Deny) > 0 || e.Mode == netpolicy.Report) ||
+		slices.ContainsFunc(p.Rules, func(r policy.Rule) bool { return len(r.Egress) > 0 }) {
 		warnings = append(warnings, policy.Warning{File: p.File, Rule: "egress", Message: "it has no effect yet, as " + noNetwork})
 	}
 	if len(p.Secrets) > 0 {
