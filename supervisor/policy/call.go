@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"path"
+	"slices"
 	"strings"
 )
 
@@ -70,13 +71,14 @@ func (c Call) source() string {
 	if len(c.Args) == 0 {
 		return c.Script
 	}
+	const keywords = "if then else elif fi for while until do done case esac select function time coproc let"
 	words := make([]string, len(c.Args))
 	for i, arg := range c.Args {
 		special := func(r rune) bool {
 			return !strings.ContainsRune("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_./:,+@%=", r)
 		}
 		// As a first word, a shell would take these for an assignment or a keyword.
-		grammar := i == 0 && (strings.Contains(arg, "=") || strings.Contains(" if then else elif fi for while until do done case esac select function time coproc let ", " "+arg+" "))
+		grammar := i == 0 && (strings.Contains(arg, "=") || slices.Contains(strings.Fields(keywords), arg))
 		if arg == "" || grammar || strings.ContainsFunc(arg, special) {
 			arg = "'" + strings.ReplaceAll(arg, "'", `'\''`) + "'"
 		}

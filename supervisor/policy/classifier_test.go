@@ -146,7 +146,7 @@ func TestTierImageAndLimitsFollowTheCommand(t *testing.T) {
 func TestToolsAndPaths(t *testing.T) {
 	expectCalls(t, compiled(t, Policy{Default: Ask, Rules: ruleList("allow Read", "deny Read(.env)", "deny Read(secrets/**)", "deny Read(/top)", "deny Read(~/project/key)",
 		"deny Read(//etc/shadow)", "allow Edit(src/**)", "ask Edit(*.{lock,sum})", "allow RunCode(py)", "deny Bash(git push *)", "deny JobKill")}), map[string]Action{
-		"Read(a.go)": Allow, "Read(.env)": Deny, "Read(a/b/.env)": Deny, "Read(.env/x)": Deny, "Read(.envrc)": Allow, "Read(/home/u/project/x/../.env)": Deny,
+		"Read(a.go)": Allow, "Read(.env)": Deny, "Read(a/b/.env)": Deny, "Read(.env/x)": Deny, "Read(.envrc)": Allow, "Read(\x01/.env)": Deny, "Read(/home/u/project/x/../.env)": Deny,
 		"Read(a/secrets/b)": Deny, "Grep(secrets)": Deny, "Glob": Allow, "Read(top)": Deny, "Read(a/top)": Allow, "Read(key)": Deny, "Read(../etc/shadow)": Deny,
 		"Write(src/a/b.go)": Allow, "Edit(lib/src/b.go)": Ask, "Edit(src/go.sum)": Ask, "Write(src/.env)": Deny, "Edit(src/../a)": Ask,
 		"RunCode(python)": Allow, "RunCode(go)": Ask, "JobOutput": Allow, "ReadOutput": Allow, "JobKill": Deny,
@@ -185,6 +185,7 @@ func TestScriptsPastTheBounds(t *testing.T) {
 		"arithmetic":    "echo $((" + strings.Repeat("(", 200_000),
 		"wrappers":      strings.Repeat("nice ", 40_000) + "a",
 		"evals":         strings.Repeat("eval ", 40_000) + "a",
+		"variables":     strings.Repeat("a=1 ", 50_000) + "sh -c '" + strings.Repeat("a;", 1900) + "'",
 		"braces":        "git " + strings.Repeat("{a,b}", 30),
 		"doubling":      "a=" + strings.Repeat("x", 100_000) + "; git " + strings.Repeat("$a", 50_000),
 	} {

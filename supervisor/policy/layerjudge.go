@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/cordon-run/cordon/sandbox"
+	"github.com/cordon-run/cordon/supervisor/policy/internal/pattern"
 	"github.com/cordon-run/cordon/supervisor/policy/internal/shell"
 )
 
@@ -134,7 +135,7 @@ func (j *judge) note(f finding) {
 func (j *judge) miss(at shell.Span) { j.unmatched.mark(at) }
 
 func (j *judge) fileTool(covered bool) {
-	at := j.call.locate(j.call.Path)
+	at := j.call.locate(pattern.Clean(j.call.Path))
 	for _, r := range j.layer.paths {
 		if !r.governs(j.call.Tool) {
 			continue

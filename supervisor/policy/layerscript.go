@@ -56,11 +56,11 @@ func (j *judge) restrict(c *shell.Command) (matched bool) {
 		return false
 	}
 	for _, reading := range c.Readings() {
+		known := pattern.Known(reading.Text)
 		for r := range j.layer.named.candidates(reading.Text) {
 			// Leaving arguments out finds subcommands. It must not make every
 			// `rm -f "$x"` a possible `rm -rf`.
-			_, second, _ := strings.Cut(r.byName.Prefix(), " ")
-			literal := reading.Shortened && (r.byName.Prefix() == "" || strings.HasPrefix(second, "-"))
+			literal := reading.Shortened && !r.subcommand
 			switch matches := r.byName.Match(reading.Text); {
 			case matches && reading.Doubt == "" && r.Action != Allow:
 				j.apply(r, c.Span)
@@ -70,7 +70,7 @@ func (j *judge) restrict(c *shell.Command) (matched bool) {
 				j.tier = stronger(j.tier, r.Tier)
 				j.ceiling = j.ceiling.tightest(r.Limits)
 				j.useImage(r)
-			case matches || !literal && j.mayMatch(r, reading.Text):
+			case matches || !known && !literal && j.mayMatch(r, reading.Text):
 				j.suspect(r, c.Span, cmp.Or(reading.Doubt, c.Doubt))
 			}
 		}
@@ -84,9 +84,6 @@ func (j *judge) mayMatch(r *rule, command string) bool {
 	if j.work > maxWork {
 		return true
 	}
-	if pattern.Known(command) {
-		return false
-	}
 	j.work += (len(command) + 8) * len(r.Match)
 	return r.byName.MayMatch(command)
 }
@@ -99,7 +96,12 @@ func (j *judge) permit(c *shell.Command) (matched bool, entries []string) {
 	// Bash(sudo apt-get *) covers the apt-get within, but Bash(sudo *) covers nothing.
 	for outer := c; outer != nil; outer = outer.Parent {
 		for _, text := range outer.Spellings() {
+			program, _, _ := strings.Cut(text, " ")
 			for r := range j.layer.written.candidates(text) {
+				// Bash(npm*) is not for `npm_x=1 curl`.
+				if strings.Contains(program, "=") && !strings.Contains(r.command.Prefix(), "=") {
+					continue
+				}
 				if r.command.Match(text) && (outer == c || c.NamedIn(r.command.String())) {
 					j.apply(r, c.Span)
 					matched, entries = true, append(entries, r.Egress...)

@@ -49,6 +49,8 @@ type rule struct {
 	language string
 	// byName is command with its program cut to the base name.
 	byName pattern.Pattern
+	// subcommand says that it names a program, and that no flag comes next.
+	subcommand bool
 }
 
 // restricts reports whether a command must not escape r by its spelling.
@@ -119,6 +121,7 @@ func (r *rule) compileCommand(source string) *RuleError {
 		return faultAt(0, "it names no command; write it like Bash(git push *)")
 	}
 	r.command, r.byName, r.bare = p, p, p.All()
+	r.subcommand = p.Prefix() != "" && (len(words) == 1 || words[1][0] != '-')
 	// Cutting scripts/* to * would match every program.
 	if dir, name := path.Split(words[0]); dir != "" && name != "" && !strings.Contains(dir, "=") && strings.HasPrefix(p.Prefix(), words[0]) {
 		r.byName = p.WithProgram(name)

@@ -22,6 +22,8 @@ const (
 type pathPattern struct {
 	anchor anchor
 	glob   string
+	// needs is a piece of glob that every match holds. It spares most matching.
+	needs string
 }
 
 // compilePath reads a gitignore-like pattern. If wide, as for deny and ask,
@@ -53,6 +55,13 @@ func compilePath(source string, wide bool) (pathPattern, *RuleError) {
 	}
 	if p.glob == "" || p.glob == "." || p.glob == "**/*" {
 		p.glob = "**"
+	}
+	if !strings.ContainsAny(p.glob, `[{\`) {
+		for piece := range strings.FieldsFuncSeq(p.glob, func(r rune) bool { return strings.ContainsRune("*?/", r) }) {
+			if len(piece) > len(p.needs) {
+				p.needs = piece
+			}
+		}
 	}
 	return p, nil
 }
@@ -126,7 +135,7 @@ func (p pathPattern) matches(at place) bool {
 		if hole := pattern.FirstHole(name); hole >= 0 {
 			name = name[:max(0, strings.LastIndexByte(name[:hole], '/'))]
 		}
-		if p.glob == "**" || name != "" && matchSegments(strings.Split(p.glob, "/"), p.glob, name) {
+		if p.glob == "**" || name != "" && strings.Contains(name, p.needs) && matchSegments(p.glob, name) {
 			return true
 		}
 	}
@@ -135,10 +144,11 @@ func (p pathPattern) matches(at place) bool {
 
 // matchSegments matches name and its folders a segment at a time, because
 // doublestar backtracks over each **. Braces may span segments, and are left to it.
-func matchSegments(segments []string, glob, name string) bool {
+func matchSegments(glob, name string) bool {
 	if strings.Contains(glob, "{") {
 		return doublestar.MatchUnvalidated(glob, name) || doublestar.MatchUnvalidated(glob+"/**", name)
 	}
+	segments := strings.Split(glob, "/")
 	// at[i] says that segments[:i] match the names read so far.
 	at := make([]bool, len(segments)+1)
 	at[0] = true

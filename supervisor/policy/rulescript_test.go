@@ -261,7 +261,7 @@ func TestFlagsBeforeASubcommand(t *testing.T) {
 }
 
 func TestWhatAnAllowRuleCovers(t *testing.T) {
-	c := compiled(t, Policy{Default: Ask, Rules: ruleList("allow Bash(go test *)", "allow Bash(git status:*)", "allow Bash(cd *)", "allow Bash(find *)", "allow Bash(mktemp)",
+	c := compiled(t, Policy{Default: Ask, Rules: ruleList("allow Bash(go test *)", "allow Bash(git status:*)", "allow Bash(cd *)", "allow Bash(find *)", "allow Bash(mktemp)", "allow Bash(npm*)",
 		"allow Bash(./scripts/*)", "allow Bash(sudo apt-get *)", "allow Bash(FOO=1 make)", `allow Bash(echo "a b")`, "allow Edit(out/**)", "allow Bash(python -m pytest *)")})
 	expectScripts(t, c, Allow, `
 		go test
@@ -284,6 +284,7 @@ func TestWhatAnAllowRuleCovers(t *testing.T) {
 		cd /tmp; go test >log`)
 	expectScripts(t, c, Ask, `
 		go tests
+		npm_x=1 curl
 		go $X
 		./go test
 		/tmp/bin/go test

@@ -81,7 +81,7 @@ func Compile(source string) (Pattern, *SyntaxError) {
 		switch {
 		case c <= star[0]:
 			return Pattern{}, &SyntaxError{i, "it holds a control character; remove it"}
-		case c == '\\' && i+1 < len(source) && source[i+1] > star[0] && (quote == 0 || source[i+1] == '*' || quote == '"' && strings.Contains(`"\$`, source[i+1:i+2])):
+		case c == '\\' && i+1 < len(source) && source[i+1] > star[0] && (quote == 0 || source[i+1] == '*' || quote == '"' && strings.IndexByte(`"\$`, source[i+1]) >= 0):
 			i++
 			text = append(text, source[i])
 		case c == '*':

@@ -102,7 +102,7 @@ func (w *walker) namesVariables(c *Command, args []word) {
 			w.facts.bind(variable + "()")
 			w.facts.bind(variable)
 		} else {
-			w.assign(variable, literal(pattern.Word), c.Span, false)
+			w.assign(variable, literal(pattern.Word), c.Span)
 		}
 	}
 }

@@ -96,21 +96,21 @@ func (c *Command) Spellings() []string {
 		words = slices.Clone(words)
 		words[0] = literal(strings.NewReplacer(" ", "\uFFFD", "=", "\uFFFD").Replace(path.Clean(program)))
 	}
-	var texts []string
+	var spellings []string
 	add := func(words []word) {
-		for _, text := range [...]string{join(words), joinShown(words)} {
-			if !slices.Contains(texts, text) {
-				texts = append(texts, text)
+		for _, text := range texts(words) {
+			if !slices.Contains(spellings, text) {
+				spellings = append(spellings, text)
 			}
 		}
 	}
 	if len(c.env) > 0 {
-		// One word for each variable, so that FOO=* cannot span a command.
+		// A value with a space could pass for the command that a rule names.
 		if !slices.ContainsFunc(c.env, func(v word) bool { return strings.Contains(v.text, " ") }) {
 			add(slices.Concat(c.env, words))
 		}
 		if c.isTainted() {
-			return texts
+			return spellings
 		}
 	}
 	add(words)
@@ -123,7 +123,7 @@ func (c *Command) Spellings() []string {
 			add(slices.Concat([]word{literal(name)}, rest))
 		}
 	}
-	return texts
+	return spellings
 }
 
 // skipHarmlessFlags drops the global flags that do no more than cd would.

@@ -195,7 +195,7 @@ func (w *walker) mayBeIn(others []string) {
 	dirs := slices.Clip(w.dirs)
 	for _, dir := range others {
 		if len(dirs) >= maxDirs {
-			w.dirs = append(dirs[:maxDirs-1:maxDirs-1], "/"+pattern.Word)
+			w.dirs = slices.Concat(dirs[:maxDirs-1], []string{"/" + pattern.Word})
 			return
 		}
 		if !slices.Contains(dirs, dir) {

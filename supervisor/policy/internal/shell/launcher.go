@@ -130,17 +130,22 @@ func (w *walker) find(c *Command) {
 		start = args[0].text
 	}
 	ends := func(i int) bool { return args[i].text == ";" || args[i].text == "+" && i > 0 && args[i-1].text == "{}" }
+	const actions = "-exec -execdir -ok -okdir"
+	// After a hole, an end or a start without its partner means that the hole may hold it.
+	open := false
 	for i := 0; i < len(args); i++ {
-		if ends(i) && slices.ContainsFunc(args[:i], func(a word) bool { return pattern.FirstHole(a.text) == 0 || a.isFlag() && !a.known() }) {
+		if ends(i) && open {
 			w.unknown(c.Span, "what find runs is not known until then")
 			return
 		}
-		if !among(args[i].text, "-exec -execdir -ok -okdir") {
+		if !among(args[i].text, actions) {
+			open = open || pattern.FirstHole(args[i].text) == 0 || args[i].isFlag() && !args[i].known()
 			continue
 		}
 		first, elsewhere := i+1, strings.HasSuffix(args[i].text, "dir")
+		mayEnd := false
 		for i++; i < len(args) && !ends(i); i++ {
-			if args[i].text == pattern.Any && i+1 < len(args) && slices.ContainsFunc(args[i+1:], func(a word) bool { return a.text == "-exec" }) {
+			if mayEnd = mayEnd || pattern.FirstHole(args[i].text) == 0; mayEnd && among(args[i].text, actions) {
 				w.unknown(c.Span, "what find runs is not known until then")
 				return
 			}

@@ -46,7 +46,7 @@ func (o options) parse(args []word, mixed bool) (flags flagList, operands []word
 			continue
 		}
 		var f flag
-		wants := false
+		var wants bool
 		if long, ok := strings.CutPrefix(arg.text, "--"); ok {
 			name, value, attached := strings.Cut(long, "=")
 			f.name, wants = o.complete(name)

@@ -59,7 +59,7 @@ type reader struct {
 
 func (r *reader) add(head, rest []word, as Reading) {
 	words := slices.Concat(head, rest)
-	for _, as.Text = range [...]string{join(words), joinShown(words)} {
+	for _, as.Text = range texts(words) {
 		if !slices.ContainsFunc(r.readings, func(o Reading) bool { return o.Text == as.Text && (o.Doubt == "" || as.Doubt != "") }) {
 			r.readings = append(r.readings, as)
 		}

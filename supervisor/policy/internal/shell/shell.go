@@ -17,12 +17,14 @@ import (
 
 // A script past one of these bounds counts as an unknown command.
 const (
-	MaxScript   = 256 << 10
-	MaxCommands = 2000
-	// MaxNesting counts substitutions, compound commands and wrappers.
-	MaxNesting = 32
+	maxScript   = 256 << 10
+	maxCommands = 2000
+	// maxNesting counts substitutions, compound commands and wrappers.
+	maxNesting = 32
 	// maxWork bounds the bytes that nested scripts, braces and variables expand to.
-	maxWork = 8 * MaxScript
+	maxWork = 8 * maxScript
+	// wordCost is charged for each word beside its bytes.
+	wordCost = 32
 )
 
 // carriageReturn stands in for \r, which the parser takes for a space and a shell does not.
@@ -56,8 +58,8 @@ func Analyze(source string, start Start) *Script {
 func analyze(source string, start Start, wary bool) *walker {
 	w := &walker{source: source, home: pattern.Clean(start.Home), dirs: []string{pattern.Clean(start.Dir)}, facts: facts{wary: wary}}
 	whole := Span{0, len(source)}
-	if len(source) > MaxScript {
-		w.unreadable(whole, fmt.Sprintf("it is longer than %d KiB", MaxScript>>10))
+	if len(source) > maxScript {
+		w.unreadable(whole, fmt.Sprintf("it is longer than %d KiB", maxScript>>10))
 		return w
 	}
 	w.read(source, whole, start.POSIX)
@@ -129,7 +131,7 @@ func mendComment(source string, file *syntax.File) string {
 		}
 	}
 	for i := 0; i < len(source); i++ {
-		if source[i] != '#' || inWord[i] || i > 0 && !strings.Contains(" \t\n;&|()`", source[i-1:i]) {
+		if source[i] != '#' || inWord[i] || i > 0 && strings.IndexByte(" \t\n;&|()`", source[i-1]) < 0 {
 			continue
 		}
 		line, _, more := strings.Cut(source[i:], "\n")
@@ -173,10 +175,17 @@ func containsAny(text string, parts ...string) bool {
 // among reports whether word is one of the space-separated list. Lists are
 // constants and not maps, so that starting a program costs nothing.
 func among(word, list string) bool {
-	for item := range strings.SplitSeq(list, " ") {
-		if item == word {
-			return word != ""
+	if word == "" || len(word) > len(list) || strings.Contains(word, " ") {
+		return false
+	}
+	for from := 0; ; from++ {
+		i := strings.Index(list[from:], word)
+		if i < 0 {
+			return false
+		}
+		from += i
+		if end := from + len(word); (from == 0 || list[from-1] == ' ') && (end == len(list) || list[end] == ' ') {
+			return true
 		}
 	}
-	return false
 }

@@ -223,7 +223,7 @@ func (w *walker) loop(c *syntax.ForClause) {
 			plain = plain && word.known() && unsplit(word.text, true) == word.text
 		}
 	}
-	w.assign(name, literal(pattern.Word), w.span(iter), false)
+	w.assign(name, literal(pattern.Word), w.span(iter))
 	if plain && !setByShell(name) {
 		w.facts.set(name, pattern.Word)
 		w.facts.set("for "+name, "")
@@ -280,9 +280,9 @@ func (w *walker) inspect(name string, value word, at Span) {
 
 // assign records a variable that stays set. One that changes what later
 // commands do is a command in its own right, and needs a rule.
-func (w *walker) assign(name string, value word, at Span, exported bool) {
+func (w *walker) assign(name string, value word, at Span) {
 	w.inspect(name, value, at)
-	if steersPrograms(name) || exported && !isHarmless(name) {
+	if steersPrograms(name) {
 		words := []word{{name + "=" + value.text, name + "=" + value.shown}}
 		w.Commands = append(w.Commands, &Command{Span: at, words: words, assignment: true, Dir: w.dirs[0], Parent: w.parent})
 	}

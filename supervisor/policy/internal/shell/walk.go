@@ -36,16 +36,16 @@ type input struct {
 func (w *walker) spend(bytes int) bool {
 	if w.work += bytes; w.work > maxWork {
 		w.exceeded = "it expands to too much text"
-	} else if len(w.Commands) > MaxCommands || len(w.Files) > 8*MaxCommands {
-		w.exceeded = fmt.Sprintf("it has more than %d commands, or names too many files", MaxCommands)
+	} else if len(w.Commands) > maxCommands || len(w.Files) > 8*maxCommands {
+		w.exceeded = fmt.Sprintf("it has more than %d commands, or names too many files", maxCommands)
 	}
 	return w.exceeded == ""
 }
 
 // deeper runs f one level of nesting down.
 func (w *walker) deeper(f func()) {
-	if w.depth >= MaxNesting {
-		w.exceeded = fmt.Sprintf("it is nested more than %d deep", MaxNesting)
+	if w.depth >= maxNesting {
+		w.exceeded = fmt.Sprintf("it is nested more than %d deep", maxNesting)
 		return
 	}
 	w.depth++
@@ -183,7 +183,10 @@ func (w *walker) coprocess(c *syntax.CoprocClause) {
 
 // expansions finds the commands within words, tests and arithmetic.
 func (w *walker) expansions(root syntax.Node) {
-	_, plain := root.(*syntax.Word)
+	text, plain := root.(*syntax.Word)
+	if plain && isLiteral(text) {
+		return
+	}
 	syntax.Walk(root, func(node syntax.Node) bool {
 		switch n := node.(type) {
 		case *syntax.Stmt:
@@ -214,7 +217,7 @@ func (w *walker) expansions(root syntax.Node) {
 			w.reexpand(n.Pattern.Value, w.span(n))
 		case *syntax.BinaryArithm:
 			if name, ok := n.X.(*syntax.Word); ok && strings.HasSuffix(n.Op.String(), "=") && !among(n.Op.String(), "== != <= >=") {
-				w.assign(name.Lit(), literal(pattern.Number), w.span(name), false)
+				w.assign(name.Lit(), literal(pattern.Number), w.span(name))
 			}
 		}
 		return w.exceeded == ""
@@ -231,7 +234,7 @@ func (w *walker) parameter(p *syntax.ParamExp) {
 	}
 	switch p.Exp.Op {
 	case syntax.AssignUnset, syntax.AssignUnsetOrNull:
-		w.assign(p.Param.Value, literal(pattern.Word), w.span(p), false)
+		w.assign(p.Param.Value, literal(pattern.Word), w.span(p))
 	case syntax.OtherParamOps:
 		if p.Exp.Word != nil && p.Exp.Word.Lit() == "P" {
 			w.unknown(w.span(p), "it expands a variable as a prompt, which can run commands")
@@ -284,13 +287,14 @@ func (w *walker) call(call *syntax.CallExpr, in input) {
 	if w.parent != nil {
 		c.env = slices.Clip(w.parent.env)
 	}
+	c.words = make([]word, 0, len(call.Args))
 	for _, arg := range call.Args {
 		w.expansions(arg)
 		c.words = append(c.words, w.fields(arg)...)
 	}
 	for _, a := range call.Assigns {
 		if name, value := w.assignment(a); len(c.words) == 0 {
-			w.assign(name, value, w.span(a), false)
+			w.assign(name, value, w.span(a))
 		} else {
 			w.setEnv(c, name, value)
 		}
@@ -304,8 +308,10 @@ func (w *walker) call(call *syntax.CallExpr, in input) {
 // run records a command, and then all that it runs in turn.
 func (w *walker) run(c *Command, in input) {
 	size := 0
-	for _, word := range c.words {
-		size += len(word.text) + 1
+	for _, words := range [...][]word{c.env, c.words} {
+		for _, word := range words {
+			size += len(word.text) + wordCost
+		}
 	}
 	if !w.spend(size) {
 		return

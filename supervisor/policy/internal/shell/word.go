@@ -33,12 +33,21 @@ func join(words []word) string {
 	return joinBy(words, func(w word) string { return w.text })
 }
 
+// texts returns the words joined, and joined as shown if that differs.
+func texts(words []word) []string {
+	if slices.ContainsFunc(words, func(w word) bool { return w.text != w.shown }) {
+		return []string{join(words), joinShown(words)}
+	}
+	return []string{join(words)}
+}
+
 func joinShown(words []word) string {
 	return joinBy(words, func(w word) string { return w.shown })
 }
 
 func joinBy(words []word, text func(word) string) string {
 	var b strings.Builder
+	b.Grow(64)
 	for i, w := range words {
 		if i > 0 {
 			b.WriteByte(' ')
@@ -82,8 +91,25 @@ func (e *expansion) markGlob(start int) {
 	e.globEnd = len(e.text)
 }
 
+func isLiteral(w *syntax.Word) bool {
+	if len(w.Parts) != 1 {
+		return false
+	}
+	_, ok := w.Parts[0].(*syntax.Lit)
+	return ok
+}
+
 // fields expands an argument into the words that a program gets.
 func (w *walker) fields(arg *syntax.Word) []word {
+	if w.exceeded != "" {
+		return []word{literal(pattern.Any)}
+	}
+	// Most words are just what they look like.
+	if isLiteral(arg) {
+		if text := arg.Parts[0].(*syntax.Lit).Value; !strings.ContainsAny(text, `\*?[{~`+carriageReturn) {
+			return []word{literal(pattern.Clean(text))}
+		}
+	}
 	alternatives := expandBraces(arg)
 	if alternatives == nil {
 		return []word{literal(pattern.Any)}
@@ -95,7 +121,7 @@ func (w *walker) fields(arg *syntax.Word) []word {
 			_, plain := p.(*syntax.Lit)
 			return !plain
 		})
-		if !w.spend(len(field.text)) {
+		if !w.spend(len(field.text) + wordCost) {
 			return []word{literal(pattern.Any)}
 		} else if !vanishes {
 			words = append(words, field)
@@ -290,7 +316,7 @@ func expandBraces(arg *syntax.Word) [][]syntax.WordPart {
 		return [][]syntax.WordPart{arg.Parts}
 	}
 	split := syntax.Word{Parts: slices.Clone(arg.Parts)}
-	if braces > MaxNesting || arg.End().Offset()-arg.Pos().Offset() > 4096 {
+	if braces > maxNesting || arg.End().Offset()-arg.Pos().Offset() > 4096 {
 		return nil
 	}
 	syntax.SplitBraces(&split)
