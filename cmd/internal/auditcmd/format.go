@@ -39,11 +39,10 @@ func shorten(text string, most int) string {
 }
 
 // printJSON also escapes the controls beyond ASCII, which encoding/json lets through.
-func printJSON(w io.Writer, v any, indent string) error {
+func printJSON(w io.Writer, v any) error {
 	var text, out bytes.Buffer
 	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", indent)
 	if err := encoder.Encode(v); err != nil {
 		return err
 	}

@@ -125,7 +125,7 @@ func (l *listing) print(w io.Writer, log *audit.Log, f audit.Filter, heading boo
 		switch {
 		case err != nil:
 		case l.asJSON:
-			err = printJSON(w, e, "")
+			err = printJSON(w, e)
 		default:
 			if heading && last == f.After {
 				printHeading(w)

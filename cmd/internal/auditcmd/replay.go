@@ -49,7 +49,7 @@ would differ. Nothing runs, hooks included.`,
 				return err
 			}
 			if asJSON {
-				err = printJSON(cmd.OutOrStdout(), c, "")
+				err = printJSON(cmd.OutOrStdout(), c)
 			} else {
 				c.print(cmd.OutOrStdout())
 			}

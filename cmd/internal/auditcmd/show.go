@@ -26,7 +26,7 @@ func show(open opener) *cobra.Command {
 				switch {
 				case err != nil:
 				case asJSON:
-					err = printJSON(cmd.OutOrStdout(), e, "")
+					err = printJSON(cmd.OutOrStdout(), e)
 				default:
 					if i > 0 {
 						fmt.Fprintln(cmd.OutOrStdout())

@@ -46,7 +46,7 @@ An agent chose these calls. Read the rules before you add them.`,
 				return err
 			}
 			if asJSON {
-				return printJSON(cmd.OutOrStdout(), c, "")
+				return printJSON(cmd.OutOrStdout(), c)
 			}
 			c.print(cmd.OutOrStdout(), current.own.Default)
 			return nil

@@ -75,7 +75,7 @@ func printReport(cmd *cobra.Command, r audit.Report, asJSON bool) (err error) {
 	case asJSON:
 		err = printJSON(w, map[string]any{
 			"ok": len(r.Problems) == 0, "records": r.Records, "first": r.First, "head": r.Head.String(), "problems": append([]string{}, r.Problems...),
-		}, "")
+		})
 	case len(r.Problems) > 0:
 		for _, problem := range r.Problems {
 			fmt.Fprintln(w, escape(problem))
