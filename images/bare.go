@@ -20,6 +20,7 @@ func Bare(o HostOptions) (*Image, error) {
 		}
 	}
 	h.addSettings()
+	h.Files = append(h.Files, File{Path: "/etc/mtab", Link: "/proc/self/mounts"})
 	if err := errors.Join(h.addScratch(), h.addCaches()); err != nil {
 		h.Release()
 		return nil, fmt.Errorf("prepare HOME and /tmp: %w", err)

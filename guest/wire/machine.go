@@ -1,5 +1,7 @@
 package wire
 
+import "time"
+
 // What the host and a virtual machine's first process agree on.
 const (
 	// AgentPort carries Hello, Wake and Ready, and then the agent's own stream.
@@ -39,11 +41,24 @@ func (m *Wake) fields(c *codec) {
 	list(c, &m.Limits, setting)
 }
 
-// Ping is sent back as it comes.
+// Ping asks for a Pong.
 type Ping struct{}
 
 func (*Ping) kind() kind    { return kindPing }
 func (*Ping) fields(*codec) {}
+
+// Pong has the guest's time in nanoseconds since 1970. With none, it only says
+// that the agent lives, and is waiting for something.
+type Pong struct{ Time int64 }
+
+func (*Pong) kind() kind        { return kindPong }
+func (m *Pong) fields(c *codec) { number(c, &m.Time) }
+
+// StepClock corrects a machine's clock, before any later message is acted on.
+type StepClock struct{ By time.Duration }
+
+func (*StepClock) kind() kind        { return kindStepClock }
+func (m *StepClock) fields(c *codec) { number(c, &m.By) }
 
 // Breaches counts how often a cgroup that the host cannot see has held the
 // workload back. It comes before the Exit of a process that this affected.

@@ -29,6 +29,8 @@ const (
 	kindExit
 	kindWake
 	kindPing
+	kindPong
+	kindStepClock
 	kindBreaches
 )
 
@@ -62,6 +64,10 @@ func newMessage(k kind) Message {
 		return new(Wake)
 	case kindPing:
 		return new(Ping)
+	case kindPong:
+		return new(Pong)
+	case kindStepClock:
+		return new(StepClock)
 	case kindBreaches:
 		return new(Breaches)
 	}

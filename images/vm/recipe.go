@@ -14,7 +14,7 @@ const defaultSuite = "bookworm"
 // basePackages are in every image, beside Debian's essential ones.
 var basePackages = []string{
 	"bash", "ca-certificates", "coreutils", "curl", "diffutils", "findutils", "git", "grep", "gzip",
-	"make", "mawk", "patch", "procps", "python3", "sed", "tar", "util-linux",
+	"make", "mawk", "patch", "procps", "python3", "python3-venv", "sed", "tar", "util-linux",
 }
 
 // A Recipe describes an image. Only Name is required.

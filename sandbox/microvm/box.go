@@ -54,7 +54,8 @@ func (s *box) watchdog(pulse time.Duration) {
 		case <-s.lost:
 			cause = s.explain(context.Background(), s.Fault())
 		case <-ticker.C:
-			if missed++; s.Ping() {
+			missed++
+			if heard, _ := s.Ping(); heard {
 				missed = 0
 			} else if missed > missedPulses {
 				cause = fmt.Errorf("the guest did not answer for %v", missedPulses*pulse)

@@ -51,6 +51,11 @@ func publicFile(file, at string) vfs.Layer {
 
 // systemWith adds a program that lies outside the system's folders.
 func systemWith(program string, o images.HostOptions) (*images.Image, error) {
+	o.Hidden = slices.DeleteFunc(slices.Clone(o.Hidden), func(hidden string) bool {
+		// It could not run without its libraries and firmware.
+		return strings.HasPrefix(program+"/", hidden+"/") || slices.ContainsFunc([]string{"/usr/bin", "/usr/lib", "/usr/share"},
+			func(needed string) bool { return strings.HasPrefix(hidden, needed) })
+	})
 	image, err := images.System(o)
 	if err == nil && !slices.ContainsFunc(image.Layers, func(l vfs.Layer) bool { return strings.HasPrefix(program+"/", l.Source+"/") }) {
 		image.Layers = append(image.Layers, publicFile(program, program))

@@ -87,13 +87,35 @@ func TestAKilledVMM(t *testing.T) {
 
 func TestTheWatchdogEndsAMachineThatStandsStill(t *testing.T) {
 	r := newRig(t)
-	r.backend.pulse = 2 * time.Second
+	r.backend.pulse = time.Second
 	s := r.start()
-	if got := r.output(s, "sleep 17; echo awake"); got != "awake" {
+	if got := r.output(s, "sleep 9; echo awake"); got != "awake" {
 		t.Fatalf("a quiet machine printed %q", got)
 	}
 	s.machine.Signal(syscall.SIGSTOP)
-	r.endsWith(s, "sleep 300", "did not answer for 12s")
+	r.endsWith(s, "sleep 300", "did not answer for 6s")
+}
+
+func TestTheWatchdogSparesAMachineThatWaitsForItsFiles(t *testing.T) {
+	r := newRig(t)
+	r.backend.pulse = time.Second
+	s := r.start()
+	s.files.SignalAll(syscall.SIGSTOP)
+	defer time.AfterFunc(10*time.Second, func() { s.files.SignalAll(syscall.SIGCONT) }).Stop()
+	if got := r.output(s, "echo served > f; cat f"); got != "served" {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestAProgramThatIsNoUsableQEMU(t *testing.T) {
+	for says, cause := range map[string]string{"hello": "is not QEMU", "QEMU emulator version 4.2.1": "is QEMU 4.2, and 6.2 or later"} {
+		program := filepath.Join(t.TempDir(), "qemu")
+		t.Setenv("CORDON_QEMU", program)
+		r := newRig(t)
+		r.must(os.WriteFile(program, []byte("#!/bin/sh\necho "+says), 0o755))
+		r.backend.VMM = QEMU
+		r.failsToStart(t.Context(), cause)
+	}
 }
 
 func TestAFloodedConsole(t *testing.T) {

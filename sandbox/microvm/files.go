@@ -47,7 +47,8 @@ type fileServer struct {
 func (l *launch) startFileServer(ctx context.Context) (_ *fileServer, err error) {
 	f := &fileServer{ended: make(chan error, 1)}
 	spec := l.spec
-	spec.Env, spec.Limits = []string{"GOMAXPROCS=2"}, sandbox.Limits{Memory: 1024 * mib, Pids: 32}
+	// On a tmpfs, what it writes counts as its memory.
+	spec.Env, spec.Limits = []string{"GOMAXPROCS=2"}, sandbox.Limits{Memory: 1024*mib + spec.Limits.FileSize, Pids: 32}
 	spec.Layers = f.gather(spec.Layers, func(access vfs.Access) time.Duration {
 		return map[vfs.Access]time.Duration{vfs.Scratch: settled, vfs.CopyOnWrite: live, vfs.ReadOnly: live}[access]
 	})
@@ -134,7 +135,9 @@ func (f *fileServer) serve(stream *os.File, spec sandbox.Spec) {
 			Place: sandbox.Place{Dir: "/", MaxFileSize: spec.Limits.FileSize}, Stdout: onWrite(spec.Wrote), Stderr: words,
 		})
 		switch {
-		case err != nil:
+		case f.Watch().Memory > 0:
+			f.ended <- errors.New("the VM's file server ran out of memory")
+		case err != nil || exit.Signal != 0 && words.String() == "":
 			f.ended <- errors.New("the VM's file server was killed")
 		case exit.Status == 0:
 			f.ended <- nil

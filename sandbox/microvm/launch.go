@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/cordon-run/cordon/guest/wire"
 	"github.com/cordon-run/cordon/images"
@@ -45,8 +46,8 @@ func (b *backend) newLaunch(ctx context.Context, spec sandbox.Spec) (_ *launch, 
 	}
 	shape := shapeFor(spec.Limits, b.Emulate)
 	l.config = vmm.Config{
-		Kernel: l.image.Kernel, Root: l.image.Root, KernelArgs: append(kernelArgs[:len(kernelArgs):len(kernelArgs)], "--", wire.MachineArg),
-		MemoryMiB: shape.memoryMiB, CPUs: shape.cpus, Limits: shape.monitorLimits(), Hidden: spec.Hidden,
+		Kernel: l.image.Kernel, Root: l.image.Root, KernelArgs: append(slices.Clip(kernelArgs), "--", wire.MachineArg),
+		MemoryMiB: shape.memoryMiB, CPUs: shape.cpus, Limits: shape.monitorLimits(), Hidden: hiddenFromMonitor(spec),
 	}
 	if l.image.Root != "" {
 		l.config.KernelArgs = append(l.config.KernelArgs, wire.RootArg)
@@ -56,6 +57,20 @@ func (b *backend) newLaunch(ctx context.Context, spec sandbox.Spec) (_ *launch, 
 		return nil, err
 	}
 	return l, nil
+}
+
+// hiddenFromMonitor adds the session's folders, which may lie in /opt or /usr/src.
+func hiddenFromMonitor(spec sandbox.Spec) []string {
+	hidden := slices.Clone(spec.Hidden)
+	for _, layer := range spec.Layers {
+		hidden = append(hidden, layer.Source)
+		for _, m := range layer.Mounts {
+			if m.Sub == "" {
+				hidden = append(hidden, m.At) // The original of a copy.
+			}
+		}
+	}
+	return hidden
 }
 
 // start returns a sandbox that has taken over the image.
@@ -88,6 +103,10 @@ func (l *launch) snapshot(ctx context.Context) (*vm.Derived, error) {
 	c := l.config
 	return l.image.Derive(ctx, l.snapshotKey(), func(dir string) (err error) {
 		fmt.Fprintf(l.Progress, "Booting a VM of %d MiB and %d CPUs, once, to snapshot it\n", c.MemoryMiB, c.CPUs)
+		// Nothing else would remove those of earlier versions and sizes.
+		if _, err := vm.Open(l.spec.Images).Prune(ctx, false); err != nil {
+			fmt.Fprintln(l.Progress, "Old snapshots could not be removed:", err)
+		}
 		c.Template = true
 		// The folder is the session's, to be swept. No more of the session reaches this machine.
 		m, err := l.monitor.startMachine(ctx, l.spec.Dir, c)

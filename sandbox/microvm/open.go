@@ -17,8 +17,7 @@ import (
 	"github.com/cordon-run/cordon/sandbox/internal/oci"
 )
 
-// A machineError is a failure before the machine had anything of the session's,
-// so a snapshot may be to blame.
+// A machineError is a failure of the machine itself, for which a snapshot may be to blame.
 type machineError struct{ error }
 
 func (e machineError) Unwrap() error { return e.error }
@@ -56,7 +55,19 @@ func (l *launch) open(ctx context.Context, snapshot *vm.Derived) (_ *box, err er
 		return nil, machineError{fmt.Errorf("wake the VM: %w", s.explain(ctx, err))}
 	}
 	if s.Client, err = client.Boot(ctx, stream, s.files.plan, s.files.env, func() { close(s.lost) }); err != nil {
-		return nil, fmt.Errorf("build the sandbox in the VM: %w", s.explain(ctx, err))
+		_, told := errors.AsType[*client.BootError](err)
+		if err = fmt.Errorf("build the sandbox in the VM: %w", s.explain(ctx, err)); !told {
+			err = machineError{err}
+		}
+		return nil, err
+	}
+	// The time in Wake was old by when it had been set.
+	_, corrected := s.Ping()
+	select {
+	case <-corrected:
+	case <-s.lost: // The watchdog says why.
+	case <-booting.Done():
+		return nil, context.Cause(booting)
 	}
 	s.info = l.describe(s.files.Info().Notes)
 	s.release = func() {

@@ -5,6 +5,8 @@ import (
 	"math"
 	"runtime"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/cordon-run/cordon/sandbox"
 )
 
@@ -33,6 +35,10 @@ func shapeFor(l sandbox.Limits, emulated bool) shape {
 	cpus := cmp.Or(int(math.Ceil(l.CPUs)), defaultCPUs)
 	if emulated && l.CPUs == 0 {
 		cpus = 1 // Waking one emulated processor from another slows each file operation severalfold.
+	}
+	var host unix.Sysinfo_t
+	if unix.Sysinfo(&host) == nil {
+		steps = min(steps, int64(host.Totalram)*int64(host.Unit)/kernelMemory) // The host would refuse more.
 	}
 	return shape{memoryMiB: int(steps * kernelMemory / mib), cpus: min(cpus, maxCPUs, runtime.NumCPU())}
 }

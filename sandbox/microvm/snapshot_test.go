@@ -38,6 +38,9 @@ func TestARestoredMachineHasTheTime(t *testing.T) {
 	if after := time.Now().Unix(); err != nil || inside < before-2 || inside > after+2 {
 		t.Errorf("it is %d inside, and %d to %d on the host: %v", inside, before, after, err)
 	}
+	if got := r.output(s, `for i in 1 2 3; do : > f; now=$EPOCHREALTIME; awk "BEGIN { print ($(date -r f +%s.%N) <= $now) }"; done | xargs`); got != "1 1 1" {
+		t.Errorf("new files lie in the past: %q", got)
+	}
 }
 
 func TestRestoredMachinesShareNothing(t *testing.T) {

@@ -38,6 +38,11 @@ var limitCases = []testCase{
 		}
 		f.prints("echo alive", "alive\n")
 	}},
+	{"a full /dev/shm can be emptied", func(f *fixture) {
+		f.spec.Limits.Memory = 96 << 20
+		f.refused("dd if=/dev/zero of=/dev/shm/f bs=1M count=100", "No space left")
+		f.ok("rm /dev/shm/f")
+	}},
 	{"processes", func(f *fixture) {
 		f.spec.Limits.Pids = 40
 		const fork = `import os, time

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/cordon-run/cordon/sandbox"
 	"github.com/cordon-run/cordon/supervisor"
 )
 
@@ -155,6 +156,9 @@ func (f *runFlags) show(result supervisor.Result) (err error) {
 		fmt.Fprint(os.Stderr, result.Stderr.Text)
 	}
 	sayAll(result.Notes)
+	if result.Tier == sandbox.Namespace && f.tiers != (TierOptions{}) {
+		say("This ran on the host's kernel: --emulate, --vmm and --cold-boot count only with --tier microvm, or a rule that names it.")
+	}
 	if len(result.Unenforced) > 0 {
 		say("Not enforced on this host: %s (see cordon doctor).", strings.Join(result.Unenforced, ", "))
 	}

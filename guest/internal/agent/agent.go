@@ -5,10 +5,12 @@ package agent
 import (
 	"fmt"
 	"sync"
+	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/cordon-run/cordon/guest/internal/assist"
+	"github.com/cordon-run/cordon/guest/internal/machine"
 	"github.com/cordon-run/cordon/guest/internal/spawn"
 	"github.com/cordon-run/cordon/guest/wire"
 )
@@ -61,7 +63,9 @@ func (a *agent) handle(stream uint32, message wire.Message) error {
 		a.start(stream, m)
 		return nil
 	case *wire.Ping:
-		return a.conn.Send(0, m)
+		return a.conn.Send(0, &wire.Pong{Time: time.Now().UnixNano()})
+	case *wire.StepClock:
+		return machine.StepClock(a.rights, m.By)
 	case *wire.Kill:
 		// Both are done before any later call starts.
 		a.table.kill(stream)
@@ -112,5 +116,13 @@ func (a *agent) start(stream uint32, request *wire.Exec) {
 		a.breaches.report()
 		_ = a.conn.Send(stream, &exit) // As in Serve.
 	}()
-	<-forked
+	for {
+		select {
+		case <-forked:
+			return
+		case <-time.After(time.Second):
+			// Slow files hold the fork up, and with it the answers to pings.
+			_ = a.conn.Send(0, &wire.Pong{}) // As in Serve.
+		}
+	}
 }

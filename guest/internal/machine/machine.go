@@ -32,6 +32,7 @@ func Run(args []string) {
 		err = m.wake()
 	}
 	if err == nil {
+		go serveClock(m.rights)
 		err = awaitChild()
 	}
 	fmt.Println("cordon-guest:", err)

@@ -81,8 +81,13 @@ func (m *machine) mountRoot() error {
 	if err := unix.Mkdir("/layers/memory/upper/root", 0o755); err != nil {
 		return err
 	}
-	return mount("image", wire.MachineRoot, "overlay", unix.MS_NOSUID|unix.MS_NODEV,
+	err := mount("image", wire.MachineRoot, "overlay", unix.MS_NOSUID|unix.MS_NODEV,
 		"lowerdir=/layers/lower,upperdir=/layers/memory/upper,workdir=/layers/memory/work")
+	// These lead into /run, which there is not, and would keep mount points from being made.
+	for _, link := range []string{"/var/run", "/var/lock"} {
+		_ = unix.Unlink(wire.MachineRoot + link) // It may be a folder, or missing.
+	}
+	return err
 }
 
 func eventually(happened func() bool) bool {

@@ -40,7 +40,7 @@ type Client struct {
 	last      uint32 // the newest stream
 	idle      uint32 // the newest stream with no process at or before it
 	reported  sandbox.Breaches
-	heard     bool // since the last Ping
+	pulse     pulse
 }
 
 // A BootError is the guest's account of why it could not build the sandbox.
@@ -156,8 +156,8 @@ func (c *Client) dispatch(stream uint32, message wire.Message) error {
 	defer c.mu.Unlock()
 	p := c.processes[stream]
 	switch m := message.(type) {
-	case *wire.Ping:
-		c.heard = true
+	case *wire.Pong:
+		c.hear(m)
 		return nil
 	case *wire.Breaches:
 		c.reported = sandbox.Breaches{Memory: max(m.Memory, c.reported.Memory), Pids: max(m.Pids, c.reported.Pids)}
@@ -215,16 +215,6 @@ func (c *Client) Reported() sandbox.Breaches {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.reported
-}
-
-// Ping asks for a sign of life, and reports whether one came since it last did.
-// It does not wait, even for a guest that does not read.
-func (c *Client) Ping() (answered bool) {
-	go c.send(0, &wire.Ping{})
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	answered, c.heard = c.heard, false
-	return answered
 }
 
 // SignalAll signals every process of the workload.

@@ -6,6 +6,7 @@ import (
 	"net"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/cordon-run/cordon/guest/wire"
 	"github.com/cordon-run/cordon/sandbox"
@@ -67,5 +68,23 @@ func TestTheGuestsWordsAreTamed(t *testing.T) {
 	exit, err := c.Exec(t.Context(), sandbox.Command{Script: "true"})
 	if err != nil || exit.Status != 3 || exit.Dir != "" || len(exit.Names) != 5 || exit.Names[0] != "?[2J?" {
 		t.Errorf("got %+v, %v", exit, err)
+	}
+}
+
+func TestAGuestsClockIsKeptJustAhead(t *testing.T) {
+	const ms = time.Millisecond
+	sent := time.Unix(1000, 0)
+	for _, c := range []struct{ guest, received, want time.Duration }{
+		{-200 * ms, 10 * ms, 230 * ms},
+		{5 * ms, 10 * ms, 25 * ms},
+		{25 * ms, 10 * ms, 0},
+		{time.Hour, 10 * ms, 30*ms - time.Hour},
+		// The host was stopped before it read the answer.
+		{25 * ms, time.Hour, 0},
+		{-time.Second, time.Hour, 1020 * ms},
+	} {
+		if got := clockStep(sent, sent.Add(c.guest), sent.Add(c.received)); got != c.want {
+			t.Errorf("%+v gives %v", c, got)
+		}
 	}
 }

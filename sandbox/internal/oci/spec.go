@@ -73,8 +73,8 @@ func Spec(o Options) *specs.Spec {
 func mounts(memory int64) []specs.Mount {
 	shm := []string{"nosuid", "nodev", "mode=1777"}
 	if memory > 0 {
-		// An inode takes about 1 KiB of the kernel's memory.
-		shm = append(shm, "size="+strconv.FormatInt(memory, 10), "nr_inodes="+strconv.FormatInt(memory>>14+1, 10))
+		// When it is full, there must be room to run rm. An inode takes about 1 KiB of the kernel's memory.
+		shm = append(shm, "size="+strconv.FormatInt(memory-memory/4, 10), "nr_inodes="+strconv.FormatInt(memory>>14+1, 10))
 	}
 	return []specs.Mount{
 		{Destination: "/proc", Type: "proc", Options: []string{"nosuid", "nodev", "noexec"}},

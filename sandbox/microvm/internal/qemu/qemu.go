@@ -45,8 +45,6 @@ func New(o Options) vmm.Driver { return driver{o} }
 
 func (d driver) Sweep(dir string) error { return d.Confiner.Sweep(dir) }
 
-// Describe does not start QEMU to ask its version, which takes a tenth of a
-// restore. One that is too old says so itself.
 func (d driver) Describe(context.Context) (vmm.Description, error) {
 	info, err := os.Stat(d.Path)
 	if err != nil {
@@ -75,6 +73,8 @@ func (d driver) Start(ctx context.Context, c vmm.Config) (vmm.Machine, error) {
 	if c.Snapshot != "" {
 		program.Files[statePath], program.Input = filepath.Join(c.Snapshot, stateFile), statePath
 		program.Args = append(program.Args, "-incoming", "fd:0")
+	} else if err := d.checkVersion(ctx); err != nil {
+		return nil, err
 	} else {
 		program.Files[kernelPath], program.Files[initramfsPath] = c.Kernel, c.Initramfs
 		program.Args = append(program.Args, "-kernel", kernelPath, "-initrd", initramfsPath, "-append", d.commandLine(c))
