@@ -8,6 +8,7 @@ import (
 
 	"github.com/cordon-run/cordon/supervisor/audit"
 	"github.com/cordon-run/cordon/supervisor/internal/layers"
+	"github.com/cordon-run/cordon/supervisor/policy"
 	"github.com/cordon-run/cordon/vfs"
 )
 
@@ -67,7 +68,11 @@ func namesSecret(variable string) bool {
 func (s *Session) recordOpening() error {
 	state := s.layers.Last()
 	s.adopt(state)
-	event := &audit.Session{Event: "opened", Workspace: s.hostPath, Detail: state.Own.File}
+	flags := policy.Policy{Image: s.options.Image}
+	if s.options.Adjust != nil {
+		s.options.Adjust(&flags)
+	}
+	event := &audit.Session{Event: "opened", Workspace: s.hostPath, Detail: state.Own.File, Tier: flags.Tier, Mode: flags.Mode, Image: flags.Image}
 	if s.parent != nil {
 		event.Parent = s.parent.ID()
 	}

@@ -142,10 +142,11 @@ type Session struct {
 	Workspace string `json:"workspace,omitempty"`
 	Parent    string `json:"parent,omitempty" audit:"verbatim"`
 	Detail    string `json:"detail,omitempty"`
-	// With "opened", Tier and Mode are what flags laid over the policy's file.
+	// With "opened", Tier, Mode and Image are what flags laid over the policy's file.
 	// A replay lays them over the draft too.
-	Tier sandbox.Tier `json:"tier,omitempty"`
-	Mode policy.Mode  `json:"mode,omitempty"`
+	Tier  sandbox.Tier `json:"tier,omitempty"`
+	Mode  policy.Mode  `json:"mode,omitempty"`
+	Image string       `json:"image,omitempty"`
 }
 
 // kind returns the Kind of r's body.

@@ -135,8 +135,9 @@ func (c *comparison) add(e audit.Entry, what string, was, now outcome) {
 
 // flags are what a session laid over its policy file.
 type flags struct {
-	tier sandbox.Tier
-	mode policy.Mode
+	tier  sandbox.Tier
+	mode  policy.Mode
+	image string
 }
 
 // drafts gives each session the draft with that session's flags.
@@ -150,7 +151,9 @@ type drafts struct {
 func (d drafts) of(session string) (c *policy.Classifier, err error) {
 	f, err := d.flagsOf(session)
 	if err == nil && d.compiled[f] == nil {
-		d.compiled[f], err = d.layers.classifier(func(p *policy.Policy) { p.Tier, p.Mode = cmp.Or(f.tier, p.Tier), cmp.Or(f.mode, p.Mode) })
+		d.compiled[f], err = d.layers.classifier(func(p *policy.Policy) {
+			p.Tier, p.Mode, p.Image = cmp.Or(f.tier, p.Tier), cmp.Or(f.mode, p.Mode), cmp.Or(f.image, p.Image)
+		})
 	}
 	return d.compiled[f], err
 }
@@ -166,7 +169,7 @@ func (d drafts) flagsOf(session string) (flags, error) {
 			return f, err
 		}
 		if event := e.SessionEvent; event != nil && event.Event == "opened" {
-			f = flags{event.Tier, event.Mode}
+			f = flags{event.Tier, event.Mode, event.Image}
 			break
 		}
 	}
