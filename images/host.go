@@ -43,7 +43,7 @@ type hostImage struct {
 	system         []string // folders shown whole
 	views          []view
 	goEnv          map[string]string
-	shell string
+	shell          string
 	// bare leaves out the host's caches.
 	bare bool
 }

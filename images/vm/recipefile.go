@@ -1,6 +1,7 @@
 package vm
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -10,10 +11,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/goccy/go-yaml"
-	"github.com/goccy/go-yaml/ast"
-	"github.com/goccy/go-yaml/parser"
-	"github.com/goccy/go-yaml/token"
+	"go.yaml.in/yaml/v4"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
@@ -55,12 +53,27 @@ type recipeReader struct {
 	path string
 }
 
-func (r *recipeReader) fault(at *token.Token, format string, args ...any) error {
+func (r *recipeReader) fault(at *yaml.Node, format string, args ...any) error {
 	line := 1
 	if at != nil {
-		line = at.Position.Line
+		line = at.Line
 	}
 	return fmt.Errorf("%s:%d: %s", r.path, line, fmt.Sprintf(format, args...))
+}
+
+// each visits a mapping's keys and values.
+func (r *recipeReader) each(mapping *yaml.Node, visit func(key, value *yaml.Node) error) error {
+	seen := map[string]bool{}
+	for pair := range slices.Chunk(mapping.Content, 2) {
+		if seen[pair[0].Value] {
+			return r.fault(pair[0], "%q is already defined", pair[0].Value)
+		}
+		seen[pair[0].Value] = true
+		if err := visit(pair[0], pair[1]); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (r *recipeReader) read(text string) error {
@@ -68,61 +81,64 @@ func (r *recipeReader) read(text string) error {
 	if err != nil {
 		return err
 	}
-	fields := map[string]*ast.MappingValueNode{}
-	for _, field := range top.Values {
-		fields[field.Key.GetToken().Value] = field
+	fields := map[string]*yaml.Node{}
+	for pair := range slices.Chunk(top.Content, 2) {
+		fields[pair[0].Value] = pair[1]
 	}
 	// First, since a later version's keys are not mistakes.
 	version := fields["version"]
 	if version != nil {
-		if err := r.text(version.Value, "version", new(string), checkVersion); err != nil {
+		if err := r.text(version, "version", new(string), checkVersion); err != nil {
 			return err
 		}
 	}
-	for _, field := range top.Values {
-		if err := r.field(field); err != nil {
-			return err
-		}
-	}
-	switch {
+	switch err := r.each(top, r.field); {
+	case err != nil:
+		return err
 	case version == nil:
 		return r.fault(nil, `the version is missing; begin with "version: %d"`, recipeVersion)
 	case r.Modules != "" && r.Kernel == "":
-		return r.fault(fields["modules"].Key.GetToken(), "%v", errModulesAlone)
+		return r.fault(fields["modules"], "%v", errModulesAlone)
 	}
 	return nil
 }
 
-func (r *recipeReader) parse(text string) (*ast.MappingNode, error) {
-	file, err := parser.ParseBytes([]byte(text), 0)
-	if syntax, ok := errors.AsType[yaml.Error](err); ok {
-		return nil, r.fault(syntax.GetToken(), "this is not valid YAML: %s", syntax.GetMessage())
-	} else if err != nil {
-		return nil, fmt.Errorf("%s is not valid YAML: %w", r.path, err)
+func (r *recipeReader) parse(text string) (top *yaml.Node, err error) {
+	// The library refuses this directive, though it reads what follows.
+	if rest, ok := strings.CutPrefix(text, "%YAML 1.2"); ok {
+		text = "%YAML 1.1" + rest
 	}
-	var body ast.Node
-	for _, doc := range file.Docs {
-		if doc.Body == nil || doc.Body.Type() == ast.DirectiveType {
-			continue
+	for decoder := yaml.NewDecoder(strings.NewReader(text)); ; {
+		var doc yaml.Node
+		err := decoder.Decode(&doc)
+		if syntax, ok := errors.AsType[*yaml.LoadError](err); ok {
+			at := &yaml.Node{Line: max(cmp.Or(syntax.ContextMark.Line, syntax.Mark.Line), 1)}
+			return nil, r.fault(at, "this is not valid YAML: %s", syntax.Message)
 		}
-		if body != nil {
-			return nil, r.fault(doc.Body.GetToken(), "a second document begins here; give each recipe a file of its own")
+		switch {
+		case errors.Is(err, io.EOF) && (top == nil || top.Kind != yaml.MappingNode):
+			return nil, r.fault(nil, `a recipe has keys and values, such as "version: %d" and "packages: [jq]"`, recipeVersion)
+		case errors.Is(err, io.EOF):
+			return top, nil
+		case err != nil:
+			return nil, fmt.Errorf("%s is not valid YAML: %w", r.path, err)
+		case len(doc.Content) == 0 || isNull(doc.Content[0]):
+		case top != nil:
+			return nil, r.fault(doc.Content[0], "a second document begins here; give each recipe a file of its own")
+		default:
+			top = doc.Content[0]
 		}
-		body = doc.Body
 	}
-	top, ok := body.(*ast.MappingNode)
-	if !ok {
-		return nil, r.fault(nil, `a recipe has keys and values, such as "version: %d" and "packages: [jq]"`, recipeVersion)
-	}
-	return top, nil
 }
 
-func (r *recipeReader) field(field *ast.MappingValueNode) error {
-	key, value := field.Key.GetToken().Value, field.Value
+func isNull(node *yaml.Node) bool { return node.Kind == yaml.ScalarNode && node.Tag == "!!null" }
+
+func (r *recipeReader) field(name, value *yaml.Node) error {
+	key := name.Value
 	if !slices.Contains(recipeKeys, key) {
-		return r.fault(field.Key.GetToken(), "%q is not a key of a recipe; %s", key, keyHint(key))
+		return r.fault(name, "%q is not a key of a recipe; %s", key, keyHint(key))
 	}
-	if value.Type() == ast.NullType { // As when every item is commented out.
+	if isNull(value) { // As when every item is commented out.
 		return nil
 	}
 	switch key {
@@ -145,26 +161,23 @@ func (r *recipeReader) field(field *ast.MappingValueNode) error {
 }
 
 // text reads one value, and checks it.
-func (r *recipeReader) text(node ast.Node, what string, to *string, check func(string) error) error {
-	switch n := node.(type) {
-	case *ast.LiteralNode:
-		*to = n.Value.Value
-	case *ast.StringNode, *ast.IntegerNode, *ast.FloatNode, *ast.BoolNode, *ast.InfinityNode, *ast.NanNode:
-		*to = n.GetToken().Value
-	case *ast.NullNode:
-		return r.fault(n.GetToken(), "%s is empty; give it a value, in quotes if that is empty or null", what)
-	case *ast.MappingNode, *ast.SequenceNode:
-		return r.fault(n.GetToken(), "%s must be a single value, not a list or keys", what)
-	default:
-		return r.fault(n.GetToken(), `%s has an anchor, an alias or a tag, which recipes do not use; write the value out, in quotes if it begins with "&", "*" or "!"`, what)
+func (r *recipeReader) text(node *yaml.Node, what string, to *string, check func(string) error) error {
+	switch {
+	case node.Anchor != "" || node.Kind == yaml.AliasNode || node.Style&yaml.TaggedStyle != 0:
+		return r.fault(node, `%s has an anchor, an alias or a tag, which recipes do not use; write the value out, in quotes if it begins with "&", "*" or "!"`, what)
+	case isNull(node):
+		return r.fault(node, "%s is empty; give it a value, in quotes if that is empty or null", what)
+	case node.Kind != yaml.ScalarNode:
+		return r.fault(node, "%s must be a single value, not a list or keys", what)
 	}
+	*to = node.Value
 	if err := check(*to); err != nil {
-		return r.fault(node.GetToken(), "%v", err)
+		return r.fault(node, "%v", err)
 	}
 	return nil
 }
 
-func (r *recipeReader) file(node ast.Node, key string, to *string) error {
+func (r *recipeReader) file(node *yaml.Node, key string, to *string) error {
 	return r.text(node, key, to, func(path string) error {
 		if !filepath.IsAbs(path) {
 			*to = filepath.Join(filepath.Dir(r.path), path)
@@ -176,13 +189,12 @@ func (r *recipeReader) file(node ast.Node, key string, to *string) error {
 	})
 }
 
-func (r *recipeReader) packages(node ast.Node) error {
-	list, ok := node.(*ast.SequenceNode)
-	if !ok {
-		return r.fault(node.GetToken(), `packages must be a list, such as "packages: [jq, ripgrep]"`)
+func (r *recipeReader) packages(node *yaml.Node) error {
+	if node.Kind != yaml.SequenceNode {
+		return r.fault(node, `packages must be a list, such as "packages: [jq, ripgrep]"`)
 	}
-	r.Packages = make([]string, len(list.Values))
-	for i, item := range list.Values {
+	r.Packages = make([]string, len(node.Content))
+	for i, item := range node.Content {
 		if err := r.text(item, "a package", &r.Packages[i], checkPackage); err != nil {
 			return err
 		}
@@ -190,22 +202,19 @@ func (r *recipeReader) packages(node ast.Node) error {
 	return nil
 }
 
-func (r *recipeReader) env(node ast.Node) error {
-	variables, ok := node.(*ast.MappingNode)
-	if !ok {
-		return r.fault(node.GetToken(), `env must have names and values, such as "env: {TZ: UTC}"`)
+func (r *recipeReader) env(node *yaml.Node) error {
+	if node.Kind != yaml.MappingNode {
+		return r.fault(node, `env must have names and values, such as "env: {TZ: UTC}"`)
 	}
-	for _, variable := range variables.Values {
+	return r.each(node, func(key, text *yaml.Node) error {
 		var name, value string
-		if err := r.text(variable.Key, "a variable's name", &name, func(name string) error { return checkVariable(name, "") }); err != nil {
+		if err := r.text(key, "a variable's name", &name, func(name string) error { return checkVariable(name, "") }); err != nil {
 			return err
 		}
-		if err := r.text(variable.Value, name, &value, func(value string) error { return checkVariable(name, value) }); err != nil {
-			return err
-		}
+		err := r.text(text, name, &value, func(value string) error { return checkVariable(name, value) })
 		r.Env = append(r.Env, name+"="+value)
-	}
-	return nil
+		return err
+	})
 }
 
 func checkVersion(text string) error {

@@ -61,7 +61,12 @@ func (d *Doc) parse() *Error {
 	if err := d.checkCharacters(); err != nil {
 		return err
 	}
-	decoder := yaml.NewDecoder(strings.NewReader(joinSurrogates(d.text)))
+	text := joinSurrogates(d.text)
+	// The library refuses this directive, though it reads what follows.
+	if rest, ok := strings.CutPrefix(text, "%YAML 1.2"); ok {
+		text = "%YAML 1.1" + rest
+	}
+	decoder := yaml.NewDecoder(strings.NewReader(text))
 	for {
 		var doc yaml.Node
 		if err := decoder.Decode(&doc); errors.Is(err, io.EOF) {
