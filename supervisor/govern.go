@@ -125,7 +125,7 @@ func (s *Session) writesTo(path string) bool {
 		return false
 	}
 	for ; ; path = filepath.Dir(path) {
-		if real, err := filepath.EvalSymlinks(path); err == nil && strings.HasPrefix(real+"/", strings.TrimSuffix(s.hostPath, "/")+"/") {
+		if resolved, err := filepath.EvalSymlinks(path); err == nil && strings.HasPrefix(resolved+"/", strings.TrimSuffix(s.hostPath, "/")+"/") {
 			return true
 		}
 		if path == "/" {

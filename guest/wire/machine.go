@@ -8,9 +8,10 @@ const (
 	AgentPort = 1024
 	// FilesPort carries the FUSE protocol, to a file server on the host.
 	FilesPort = 1025
-	// MachineArg is the first argument of that process. RootArg follows if the
-	// machine has a root disk.
-	MachineArg, RootArg = "machine", "root"
+	// MachineArg is the first argument of that process.
+	MachineArg = "machine"
+	// RootArg follows if the machine has a root disk.
+	RootArg = "root"
 	// MachineReady appears on the console when the machine has booted and has
 	// nothing of any session's in it yet. That is the time for a snapshot.
 	MachineReady = "cordon-guest: ready"

@@ -61,7 +61,7 @@ func (b *bench) idleMemory(flags []string) error {
 			return err
 		}
 		defer cmd.Wait() //nolint:errcheck // It has been measured by then.
-		defer in.Close() //nolint:errcheck // Likewise.
+		defer in.Close()
 		fmt.Fprintln(in, `{"name": "Bash", "input": {"command": "true"}}`)
 		if result, _ := bufio.NewReader(out).ReadString('\n'); !strings.Contains(result, `"status":"ok"`) {
 			return fmt.Errorf("an idle session's first call gave %q", result)

@@ -35,7 +35,7 @@ func StepClock(rights int, by time.Duration) error {
 	request := binary.NativeEndian.AppendUint64(nil, uint64(by))
 	_, err := unix.Write(rights, request)
 	if err == nil {
-		for err = unix.EINTR; err == unix.EINTR; { //nolint:errorlint // It is a bare errno.
+		for err = unix.EINTR; err == unix.EINTR; {
 			_, err = unix.Read(rights, request[:1])
 		}
 	}
