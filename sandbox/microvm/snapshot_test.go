@@ -23,7 +23,7 @@ func (r *rig) snapshot() *vm.Derived {
 }
 
 func (r *rig) files(dir string) []string {
-	files, err := filepath.Glob(dir + "/*")
+	files, err := filepath.Glob(dir + "/[^.]*") // Not the store's manifest.
 	r.must(err)
 	return files
 }
