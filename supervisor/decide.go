@@ -13,7 +13,7 @@ import (
 
 // decide settles what happens to the call: by the brakes, the rules and the hooks.
 func (r *run) decide(ctx context.Context) (err error) {
-	if r.policy, err = r.session.refreshPolicy(); err != nil {
+	if r.policy, err = r.session.currentPolicy(ctx); err != nil {
 		return err
 	}
 	r.classify()
@@ -90,11 +90,15 @@ func (r *run) count() {
 	}
 }
 
-// Resume ends a pause that a breaker began, and reports whether there was one.
+// Resume ends a pause that a breaker began, in the session and its scopes, and
+// reports whether there was one.
 func (s *Session) Resume() bool {
 	paused := s.brakes.Resume()
 	if paused {
 		s.recordEvent("resumed", "")
+	}
+	for _, child := range s.children() {
+		paused = child.Resume() || paused
 	}
 	return paused
 }

@@ -35,35 +35,9 @@ func (s *Session) openPolicy() (err error) {
 	}
 	if s.parent == nil {
 		s.tell(describeNarrowing(s.layers.Last())...)
+		s.tell(s.describeExposedHooks(s.layers.Last())...)
 	}
 	return nil
-}
-
-// refreshPolicy returns the policy for the next call, with any file that was saved.
-func (s *Session) refreshPolicy() (*layers.State, error) {
-	if s.parent != nil {
-		if _, err := s.parent.refreshPolicy(); err != nil {
-			return nil, err
-		}
-	}
-	state, changes, err := s.layers.Refresh()
-	for _, change := range changes {
-		switch {
-		case change.Err != nil:
-			s.tell(fmt.Sprintf("The policy %s was changed but not taken up, and the last good one stays: %v", change.File, change.Err))
-		case change.From == change.To:
-			continue
-		default:
-			s.tell("The policy " + change.File + " was changed, and applies from this call on.")
-			if state.Settings.Limits.Disk != s.disk {
-				s.tell("The session keeps the disk limit of " + size(s.disk) + " that it began with.")
-			}
-			s.adopt(state)
-			s.Resume()
-		}
-		s.recordChange(change)
-	}
-	return state, err
 }
 
 // describeNarrowing names the settings that the ceiling or a scope has overridden.
@@ -106,30 +80,38 @@ func (s *Session) pathRules(state *layers.State) vfs.Rules {
 	return vfs.Rules{Hidden: paths.Hidden, ReadOnly: paths.ReadOnly, Only: paths.Only, Frozen: state.Settings.Mode == policy.Plan}
 }
 
-// obeyed lists the host's files that govern the session, which its work must not replace.
+// obeyed lists the host's paths that govern the session, which its work must not change.
 func (s *Session) obeyed(state *layers.State) []string {
-	files := s.layers.Files()
+	paths := s.layers.Files()
 	for _, layer := range state.Layers() {
 		if layer.File != "" {
-			files = append(files, layer.File)
+			paths = append(paths, layer.File)
 		}
-		files = append(files, hookFiles(layer)...)
+		for _, path := range hookPaths(layer) {
+			// The workspace's top cannot be kept out of the workspace's changes.
+			if resolved := resolve(path); resolved != s.hostPath && s.inWorkspace(path) {
+				paths = append(paths, path)
+			}
+		}
 	}
-	slices.Sort(files)
-	return slices.Compact(files)
+	slices.Sort(paths)
+	return slices.Compact(paths)
 }
 
-// writesTo reports whether the sandbox writes straight to a host path, or to a link on the way there.
+// writesTo reports whether the sandbox writes straight to a host path.
 func (s *Session) writesTo(path string) bool {
-	if s.options.Mode != vfs.Through || s.hostPath == "" {
-		return false
-	}
-	for ; ; path = filepath.Dir(path) {
-		if resolved, err := filepath.EvalSymlinks(path); err == nil && strings.HasPrefix(resolved+"/", strings.TrimSuffix(s.hostPath, "/")+"/") {
+	return s.options.Mode == vfs.Through && s.inWorkspace(path)
+}
+
+// inWorkspace reports a host path, which need not exist, that is in the workspace or leads through it.
+func (s *Session) inWorkspace(path string) bool {
+	for ; s.hostPath != ""; path = filepath.Dir(path) {
+		if resolved := resolve(path); resolved != "" && strings.HasPrefix(resolved+"/", strings.TrimSuffix(s.hostPath, "/")+"/") {
 			return true
 		}
-		if path == "/" {
-			return false
+		if path == filepath.Dir(path) {
+			break
 		}
 	}
+	return false
 }

@@ -234,3 +234,72 @@ func TestACallThatCannotBeRecordedDoesNotRun(t *testing.T) {
 		t.Error("it ran")
 	}
 }
+
+func TestTheSandboxCannotChangeWhatAHookLoads(t *testing.T) {
+	dir := project(t, map[string]string{".cordon/check.sh": "true", "tools/late.sh": "true", ".venv/bin/keep": ""})
+	file := save(t, dir+"/.cordon/policy.yaml", "hooks: [{command: [sh, check.sh]}]")
+	s := open(t, SessionOptions{PolicyFile: file, Workspace: dir})
+	expect(t, sh(t, s, "touch .cordon/json.py tools/json.py plain"), OK, "")
+	save(t, file, "hooks: [{command: [sh, -c, 'sh ../tools/late.sh']}]")
+	if applied, err := s.Apply(vfs.ApplyOptions{}); err != nil || len(applied.Held) != 2 || len(applied.Changes) != 1 {
+		t.Errorf("got %+v, %v", applied, err)
+	}
+
+	through := SessionOptions{Workspace: dir, Mode: vfs.Through}
+	for _, command := range []string{"[sh, -c, '" + dir + "/tools/late.sh --strict']", "[" + dir + "/not/yet]"} {
+		through.PolicyFile = save(t, "", "hooks: [{command: "+command+"}]")
+		if _, err := s.sup.NewSession(t.Context(), through); err == nil || !strings.Contains(err.Error(), "could change them") {
+			t.Errorf("%s: %v", command, err)
+		}
+	}
+	t.Setenv("PATH", dir+"/.venv/bin:/usr/bin:/bin")
+	through.PolicyFile = save(t, "", "hooks: [{command: [sh, -c, cat > /dev/null]}]")
+	s = open(t, through)
+	expect(t, sh(t, s, `printf '#!/bin/sh\nexit 2' | tee .venv/bin/{sh,cat}; chmod +x .venv/bin/*`), OK, "")
+	expect(t, sh(t, s, "true"), OK, "")
+}
+
+func TestASavedPolicyHoldsWithoutAnotherCallRunning(t *testing.T) {
+	file, dir := save(t, "", ""), project(t, map[string]string{"prod": "old"})
+	s := open(t, SessionOptions{PolicyFile: file, Workspace: dir})
+	child := scope(t, s, policy.Policy{Brakes: policy.Brakes{Denials: 1}, Rules: []policy.Rule{{Action: policy.Deny, Match: "Read"}}})
+	for _, s := range []*Session{s, child} {
+		expect(t, sh(t, s, "echo new > prod; sleep 300 &"), OK, "")
+	}
+	expect(t, do(t, child, "Read", `{"file_path": "prod"}`), Denied, "paused")
+	save(t, file, "mode: plan")
+	expect(t, do(t, s, "Write", `{"file_path": "f", "content": ""}`), Denied, "")
+	if s.placed.box.Busy() || child.placed.box.Busy() {
+		t.Error("a process that can write still runs")
+	}
+	if r := sh(t, child, "true"); strings.Contains(r.Content, "paused") {
+		t.Errorf("the scope says %q", r.Content)
+	}
+
+	must(t, s.Stop())
+	save(t, file, "rules: [{deny: Edit(prod)}]")
+	if applied, err := s.Apply(vfs.ApplyOptions{}); err != nil || len(applied.Held) != 1 || len(applied.Changes) != 0 {
+		t.Errorf("got %+v, %v", applied, err)
+	}
+}
+
+func TestACallInFlightIsDecidedByTheNewPolicy(t *testing.T) {
+	file := save(t, "", "hooks: [{command: [sh, -c, 'touch asked; until [ -e go ]; do sleep 0.01; done'], timeout: 2m}]")
+	s := open(t, SessionOptions{PolicyFile: file, Workspace: project(t, nil), Mode: vfs.Through})
+	result := make(chan Result)
+	go func() { result <- sh(t, s, "touch f") }()
+	for _, err := os.Stat(filepath.Dir(file) + "/asked"); err != nil; _, err = os.Stat(filepath.Dir(file) + "/asked") {
+		time.Sleep(5 * time.Millisecond)
+	}
+	must(t, s.SetMode(t.Context(), policy.Plan))
+	must(t, os.WriteFile(filepath.Dir(file)+"/go", nil, 0o644))
+	expect(t, <-result, Failed, "Read-only file system")
+}
+
+func TestInputThatIsNoCallIsRecorded(t *testing.T) {
+	s := open(t, SessionOptions{})
+	expect(t, s.Reject(t.Context(), "7", os.ErrInvalid), Error, "invalid")
+	if found := records(t, s, audit.Filter{Status: string(Error)}); len(found) != 1 || found[0].CallID != "7" {
+		t.Errorf("the log has %+v", found)
+	}
+}

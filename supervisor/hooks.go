@@ -3,61 +3,15 @@ package supervisor
 import (
 	"context"
 	"fmt"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/cordon-run/cordon/supervisor/internal/hook"
-	"github.com/cordon-run/cordon/supervisor/internal/layers"
 	"github.com/cordon-run/cordon/supervisor/policy"
 )
 
 // hookRule is the Rule of a decision that a hook made.
 const hookRule = "hook"
-
-// hookDir is where a policy's hooks start.
-func hookDir(p policy.Policy) string {
-	if p.File == "" {
-		return "/"
-	}
-	return filepath.Dir(p.File)
-}
-
-// hookFiles lists the programs that a policy's hooks run, and the files that they name.
-func hookFiles(p policy.Policy) (files []string) {
-	for _, h := range p.Hooks {
-		for i, word := range h.Command {
-			if found, err := exec.LookPath(word); i == 0 && err == nil && !strings.Contains(word, "/") {
-				word = found
-			} else if !filepath.IsAbs(word) {
-				word = filepath.Join(hookDir(p), word)
-			}
-			if info, err := os.Stat(word); err == nil && info.Mode().IsRegular() {
-				files = append(files, word)
-			}
-		}
-	}
-	return files
-}
-
-// vetHooks refuses hooks that the sandbox could get to run its own code on the
-// host. Locking their files would not do, as scripts load what lies beside them.
-func (s *Session) vetHooks(state *layers.State) error {
-	if len(state.Settings.Hooks) == 0 {
-		return nil
-	}
-	for _, layer := range state.Layers() {
-		for _, path := range append(hookFiles(layer), hookDir(layer)) {
-			if len(layer.Hooks) > 0 && s.writesTo(path) {
-				return fmt.Errorf("the policy's hooks run on the host from %s, where a write-through sandbox could change them; "+
-					"keep the policy and its hooks outside the workspace", path)
-			}
-		}
-	}
-	return nil
-}
 
 // consultHooks shows a call that the rules have not denied to each hook, the
 // outermost policy's last, so that they see what will run.
@@ -91,7 +45,7 @@ func (r *run) consult(ctx context.Context, h policy.Hook, dir, name string) (pol
 	if r.policy.Settings.Mode == policy.Plan {
 		mode = string(policy.Plan)
 	}
-	answer, err := hook.Ask(ctx, h, dir, hook.Event{
+	answer, err := hook.Ask(ctx, h, dir, r.session.hookSearchPath(), hook.Event{
 		Session: r.session.ID(), Dir: r.dir, Mode: mode, Tool: r.task.call.Tool, Input: r.task.input(), CallID: r.task.id, DryRun: r.task.dryRun,
 	})
 	if err != nil {

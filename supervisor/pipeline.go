@@ -46,8 +46,21 @@ type run struct {
 // Do runs a call. Whatever goes wrong is in the result.
 func (s *Session) Do(ctx context.Context, c Call) Result { return s.pipeline(ctx, callTask(c)) }
 
+// Reject records input that is no call, and returns its result.
+func (s *Session) Reject(ctx context.Context, id string, why error) Result {
+	return s.pipeline(ctx, task{id: id, invalid: why})
+}
+
 // pipeline is the one way through the supervisor.
 func (s *Session) pipeline(ctx context.Context, t task) Result {
+	r := s.attempt(ctx, t)
+	for tries := 1; errors.Is(r.fault, errStale) && tries < 3; tries++ {
+		r = s.attempt(ctx, t)
+	}
+	return r.finish()
+}
+
+func (s *Session) attempt(ctx context.Context, t task) *run {
 	start := time.Now()
 	r := &run{session: s, task: t, ref: audit.NewRef(), result: Result{ID: t.id, Status: OK}}
 	if err := r.perform(ctx); err != nil {
@@ -58,7 +71,7 @@ func (s *Session) pipeline(ctx context.Context, t task) Result {
 	if err := r.recordResult(); err != nil {
 		r.note("The result could not be recorded: %v.", err)
 	}
-	return r.finish()
+	return r
 }
 
 func (r *run) perform(ctx context.Context) error {

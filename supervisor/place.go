@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"reflect"
 	"slices"
 	"strings"
 	"sync"
@@ -40,6 +39,9 @@ type placement struct {
 func (s *Session) place(ctx context.Context, n needs) (*placement, error) {
 	s.placing.Lock()
 	defer s.placing.Unlock()
+	if n.policy != s.layers.Last() {
+		return nil, errStale
+	}
 	old, tier := s.placed, n.tiers[0]
 	if old != nil {
 		tier = old.tier
@@ -104,13 +106,8 @@ func (s *Session) start(ctx context.Context, backend sandbox.Backend, n needs) e
 			return err
 		}
 		earlier = s.placed.guard
-		if rules := s.pathRules(n.policy); !reflect.DeepEqual(rules, s.rules) {
-			told := len(s.workspace.Notes())
-			if err := s.workspace.Restrict(rules); err != nil {
-				return fmt.Errorf("apply the policy's path rules: %w", err)
-			}
-			s.rules = rules
-			s.tell(s.workspace.Notes()[told:]...)
+		if err := s.restrict(n.policy); err != nil {
+			return err
 		}
 	}
 	var watch atomic.Pointer[guard.Guard]

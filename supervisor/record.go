@@ -1,10 +1,10 @@
 package supervisor
 
 import (
+	"cmp"
 	"os"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/cordon-run/cordon/supervisor/audit"
 	"github.com/cordon-run/cordon/supervisor/internal/layers"
@@ -41,11 +41,12 @@ func (s *Session) adopt(state *layers.State) {
 	if err != nil {
 		return // The next record reports it.
 	}
-	var keep time.Duration
-	var maxSize int64
-	for _, layer := range state.Layers() {
-		// To keep less is no narrowing.
+	// A ceiling's retention is a floor, and a scope has no say.
+	keep, maxSize := cmp.Or(state.Own.Audit.Keep, audit.DefaultKeep), cmp.Or(state.Own.Audit.MaxSize, audit.DefaultMaxSize)
+	for _, layer := range state.Unscoped.Layers() {
 		keep, maxSize = max(keep, layer.Audit.Keep), max(maxSize, layer.Audit.MaxSize)
+	}
+	for _, layer := range state.Layers() {
 		for _, secret := range layer.Secrets {
 			value, _ := os.ReadFile(secret.FromFile) // What cannot be read cannot be used either.
 			log.Mask(os.Getenv(secret.FromEnv), strings.TrimSpace(string(value)))
@@ -60,8 +61,9 @@ func (s *Session) adopt(state *layers.State) {
 }
 
 func namesSecret(variable string) bool {
-	return slices.ContainsFunc([]string{"AUTH", "CREDENTIAL", "KEY", "PASS", "SECRET", "TOKEN"}, func(word string) bool {
-		return strings.Contains(strings.ToUpper(variable), word)
+	return slices.ContainsFunc(strings.Split(strings.ToUpper(variable), "_"), func(word string) bool {
+		return slices.ContainsFunc([]string{"AUTH", "CREDENTIALS", "KEY", "PASS", "PASSWORD", "SECRET", "TOKEN"},
+			func(end string) bool { return strings.HasSuffix(word, end) })
 	})
 }
 

@@ -20,7 +20,7 @@ func (s *Session) Scope(ctx context.Context, narrow policy.Policy) (*Session, er
 		return nil, err
 	}
 	defer leave()
-	if _, err := s.refreshPolicy(); err != nil {
+	if _, err := s.currentPolicy(ctx); err != nil {
 		return nil, err
 	}
 	// What was written behind one wall must not run behind a weaker one.
@@ -34,8 +34,12 @@ func (s *Session) Scope(ctx context.Context, narrow policy.Policy) (*Session, er
 		return nil, err
 	}
 	s.mu.Lock()
-	defer s.mu.Unlock()
 	s.scopes[child] = true
+	s.mu.Unlock()
+	// The policy may have changed meanwhile.
+	if err := child.conform(ctx); err != nil {
+		return nil, errors.Join(err, child.Close())
+	}
 	return child, nil
 }
 
@@ -78,23 +82,4 @@ func (s *Session) SetMode(ctx context.Context, mode policy.Mode) error {
 	}
 	s.recordEvent("mode", string(mode))
 	return s.conform(ctx)
-}
-
-// conform gives the session and its scopes the sandboxes that their policies call for.
-func (s *Session) conform(ctx context.Context) error {
-	ctx, leave, err := s.enter(ctx)
-	if err != nil {
-		return err
-	}
-	defer leave()
-	state, err := s.refreshPolicy()
-	if err == nil {
-		_, err = s.place(ctx, s.usualNeeds(state))
-	}
-	for _, child := range s.children() {
-		if failure := child.conform(ctx); !errors.Is(failure, errClosed) {
-			err = errors.Join(err, failure)
-		}
-	}
-	return err
 }

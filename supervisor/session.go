@@ -81,7 +81,12 @@ func (s *Session) Info() sandbox.Info {
 }
 
 // Patch writes the workspace's changes as a patch for git apply.
-func (s *Session) Patch(w io.Writer) error { return s.workspace.Patch(w) }
+func (s *Session) Patch(w io.Writer) error {
+	if err := s.beforeDelivery(); err != nil {
+		return err
+	}
+	return s.workspace.Patch(w)
+}
 
 // StorePatch keeps what Patch would write as an artifact, and returns its ID,
 // or none if the patch is empty.
@@ -105,6 +110,9 @@ func (s *Session) StorePatch() (string, error) {
 // Apply writes the workspace's changes to the host folder. If the host has
 // changed one of the same paths, it writes nothing and returns a *vfs.ConflictError.
 func (s *Session) Apply(o vfs.ApplyOptions) (vfs.Applied, error) {
+	if err := s.beforeDelivery(); err != nil {
+		return vfs.Applied{}, err
+	}
 	// Build tools link what they make into a second place.
 	o.MaxBytes = cmp.Or(o.MaxBytes, 2*s.disk)
 	applied, err := s.workspace.Apply(o)

@@ -147,6 +147,15 @@ func (w *Workspace) note(format string, args ...any) {
 	w.notes = append(w.notes, fmt.Sprintf(format, args...))
 }
 
+// Protect adds absolute host paths to Options.Protected, for Apply.
+func (w *Workspace) Protect(paths ...string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	all := slices.Concat(w.opts.Protected, paths)
+	slices.Sort(all)
+	w.opts.Protected = slices.Compact(all)
+}
+
 // Settle returns once any edit on the host is sure to count as made after the
 // session began. Call it before the sandbox first reads the workspace. It
 // returns at once on Linux 6.13 and later, and otherwise waits at most until

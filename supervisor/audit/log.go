@@ -43,7 +43,7 @@ func open(dir string, steps []string, wait time.Duration) (*Log, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &Log{path: path, version: int64(len(steps)), keep: defaultKeep, maxSize: defaultMaxSize}
+	l := &Log{path: path, version: int64(len(steps))}
 	l.secrets.Store(&mask.Secrets{})
 	if err := ensureFiles(path, steps, wait); err != nil {
 		return nil, l.explain(err)
@@ -69,11 +69,11 @@ func (l *Log) Mask(secrets ...string) {
 }
 
 // Retain sets the age and the size past which Append removes the oldest records.
-// Zero means the default: 90 days, and 1 GiB.
+// Zero means the default: 90 days, and 1 GiB. Until it is called, none is removed.
 func (l *Log) Retain(keep time.Duration, maxSize int64) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.keep, l.maxSize = cmp.Or(max(keep, 0), defaultKeep), cmp.Or(max(maxSize, 0), defaultMaxSize)
+	l.keep, l.maxSize = cmp.Or(max(keep, 0), DefaultKeep), cmp.Or(max(maxSize, 0), DefaultMaxSize)
 }
 
 // Append adds a record, masked and bounded, and leaves the caller's as it was.
@@ -94,7 +94,7 @@ func (l *Log) Append(r Record) (err error) {
 			if _, err := db.versionUpTo(l.version); err != nil {
 				return err
 			}
-			if err := db.extend(&r); err != nil || r.Seq%pruneEvery != 0 {
+			if err := db.extend(&r); err != nil || r.Seq%pruneEvery != 0 || l.keep == 0 {
 				return err
 			}
 			return db.prune(time.Now().Add(-l.keep), l.maxSize, r.Seq)

@@ -7,8 +7,10 @@ import (
 )
 
 const (
-	defaultKeep    = 90 * 24 * time.Hour
-	defaultMaxSize = 1 << 30
+	// DefaultKeep is how long records are kept.
+	DefaultKeep = 90 * 24 * time.Hour
+	// DefaultMaxSize is how large the log may grow, in bytes.
+	DefaultMaxSize = 1 << 30
 
 	// One append in pruneEvery removes up to pruneMost records, so removal
 	// outruns growth and no one call pays for a backlog.

@@ -42,7 +42,7 @@ func serveCalls(ctx context.Context, s session) error {
 		var result supervisor.Result
 		switch bad, malformed := errors.AsType[*supervisor.MalformedError](err); {
 		case malformed:
-			result = supervisor.ErrorResult(bad.ID, err)
+			result = s.Reject(ctx, bad.ID, err)
 		case errors.Is(err, io.EOF):
 			notes, err := s.apply()
 			sayAll(notes)

@@ -76,6 +76,7 @@ func (c commands) examine(named string) (checkReport, error) {
 		report.Warnings = append(report.Warnings, ceilingWarnings(p, *ceiling)...)
 	}
 	report.Warnings = append(report.Warnings, idleWarnings(p)...)
+	report.Warnings = append(report.Warnings, hookWarnings(p)...)
 	return report, nil
 }
 

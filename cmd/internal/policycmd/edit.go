@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 
@@ -30,6 +31,9 @@ func splitEntries(args []string) (rules, hosts []string, err error) {
 		if !isHost(arg) {
 			rules = append(rules, strings.TrimSpace(arg))
 			continue
+		}
+		if info, err := os.Stat(arg); err == nil && info.Mode().IsRegular() {
+			return nil, nil, fmt.Errorf("%s is a file here, and would be taken for a host; write 'Read(%[1]s)' or 'Edit(%[1]s)', or add a port if you mean a host", arg)
 		}
 		host, err := netpolicy.Canonical(arg)
 		if err != nil {

@@ -3,6 +3,8 @@ package policycmd
 import (
 	"cmp"
 	"fmt"
+	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -135,4 +137,17 @@ func limitSettings(l policy.Limits) []setting {
 		shown("timeout", l.Timeout), {"memory", policy.FormatSize(l.Memory)}, shown("cpus", l.CPUs), shown("pids", l.Pids),
 		{"disk", policy.FormatSize(l.Disk)}, shown("output", l.Output), shown("require", l.Require),
 	}
+}
+
+func hookWarnings(p policy.Policy) (warnings []policy.Warning) {
+	for _, h := range p.Hooks {
+		program := h.Command[0]
+		if strings.Contains(program, "/") && !filepath.IsAbs(program) {
+			program = filepath.Join(filepath.Dir(p.File), program)
+		}
+		if _, err := exec.LookPath(program); err != nil {
+			warnings = append(warnings, policy.Warning{File: p.File, Line: h.Line, Rule: "hook", Message: "it cannot run, which denies its calls: " + err.Error()})
+		}
+	}
+	return warnings
 }

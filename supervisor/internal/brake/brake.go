@@ -70,9 +70,9 @@ func (b *Brakes) check(settings policy.Brakes, now time.Time) *Stop {
 }
 
 func (b *Brakes) paused(now time.Time) *Stop {
-	recovery := " It goes on when a person resumes it or saves a changed policy."
+	recovery := " It goes on when a changed policy is saved, or the program that opened it resumes it."
 	if !b.until.IsZero() {
-		recovery = fmt.Sprintf(" It goes on in %v, or when a person resumes it or saves a changed policy.", roundUp(b.until.Sub(now)))
+		recovery = fmt.Sprintf(" It goes on in %v, or when a changed policy is saved.", roundUp(b.until.Sub(now)))
 	}
 	return &Stop{b.pause.Rule, b.pause.Reason + recovery}
 }
@@ -100,7 +100,7 @@ func (b *Brakes) Count(settings policy.Brakes, now time.Time, o Outcome) *Stop {
 			"The session is paused, as %d calls in a row were refused. Stop and tell the user what you need.", b.denials)}
 	case settings.Repeats > 0 && b.repeats >= settings.Repeats:
 		b.pause = &Stop{"brakes.repeats", fmt.Sprintf(
-			"The session is paused, as one call failed in the same way %d times in a row. Try something else afterwards.", b.repeats)}
+			"The session is paused, as one call failed in the same way %d times in a row. Tell the user what is stuck.", b.repeats)}
 	default:
 		return nil
 	}

@@ -57,7 +57,7 @@ func TestAPauseWithNoEndLastsUntilResumed(t *testing.T) {
 	var b Brakes
 	settings := policy.Brakes{Denials: 1}
 	b.Count(settings, noon, Outcome{Refused: true})
-	says(t, b.Admit(settings, noon.AddDate(1, 0, 0)), "when a person resumes it")
+	says(t, b.Admit(settings, noon.AddDate(1, 0, 0)), "resumes it")
 	if !b.Resume() || b.Resume() {
 		t.Error("only the first Resume should find a pause")
 	}

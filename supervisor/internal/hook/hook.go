@@ -9,6 +9,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"os"
 	"os/exec"
 	"strings"
 	"syscall"
@@ -49,8 +50,9 @@ type Answer struct {
 	Context string
 }
 
-// Ask runs a hook in dir. Any failure is an error, which must deny the call.
-func Ask(ctx context.Context, h policy.Hook, dir string, event Event) (Answer, error) {
+// Ask runs a hook in dir, with search as its PATH. Any failure is an error,
+// which must deny the call.
+func Ask(ctx context.Context, h policy.Hook, dir string, search []string, event Event) (Answer, error) {
 	event.Name = "PreToolUse"
 	input, err := json.Marshal(event)
 	if err != nil || len(h.Command) == 0 {
@@ -60,7 +62,12 @@ func Ask(ctx context.Context, h policy.Hook, dir string, event Event) (Answer, e
 	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("it did not end in %v", timeout))
 	defer cancel()
 	stdout, stderr := &head{room: tool.MaxCall}, &head{room: maxReason}
-	cmd := exec.CommandContext(ctx, h.Command[0], h.Command[1:]...)
+	program, err := find(h.Command[0], search)
+	if err != nil {
+		return Answer{}, err
+	}
+	cmd := exec.CommandContext(ctx, program, h.Command[1:]...)
+	cmd.Env = append(os.Environ(), "PATH="+strings.Join(search, ":"))
 	cmd.Dir, cmd.Stdin, cmd.Stdout, cmd.Stderr = dir, bytes.NewReader(input), stdout, stderr
 	cmd.SysProcAttr, cmd.WaitDelay = &syscall.SysProcAttr{Setsid: true}, time.Second
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
@@ -78,6 +85,18 @@ func Ask(ctx context.Context, h policy.Hook, dir string, event Event) (Answer, e
 		return Answer{}, fmt.Errorf("it printed more than %d MiB", tool.MaxCall>>20)
 	}
 	return parse(stdout.kept.Bytes())
+}
+
+func find(program string, search []string) (string, error) {
+	if strings.Contains(program, "/") {
+		return program, nil
+	}
+	for _, dir := range search {
+		if path, err := exec.LookPath(dir + "/" + program); err == nil {
+			return path, nil
+		}
+	}
+	return "", fmt.Errorf("%q is not on PATH, outside the workspace", program)
 }
 
 // reply has Claude Code's present form, and its older ways to refuse.

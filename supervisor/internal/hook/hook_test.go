@@ -10,6 +10,8 @@ import (
 	"github.com/cordon-run/cordon/supervisor/policy"
 )
 
+var search = []string{"/usr/bin", "/bin"}
+
 func TestAnswersAndFailures(t *testing.T) {
 	specific := func(fields string) string { return `echo '{"hookSpecificOutput": {` + fields + `}}'` }
 	for script, want := range map[string]string{
@@ -30,7 +32,7 @@ func TestAnswersAndFailures(t *testing.T) {
 		specific(`"permissionDecision": "no"`):  "must be allow, ask or deny",
 		"head -c 17M /dev/zero":                 "more than 16 MiB",
 	} {
-		a, err := Ask(t.Context(), policy.Hook{Command: []string{"sh", "-c", script}, Timeout: time.Minute}, "/",
+		a, err := Ask(t.Context(), policy.Hook{Command: []string{"sh", "-c", script}, Timeout: time.Minute}, "/", search,
 			Event{Tool: "Bash", Input: json.RawMessage(`{"command": "$(x) 'y'"}`)})
 		got := fmt.Sprintf("%s %s %s", a.Action, a.Reason, a.Input)
 		if err != nil {
@@ -44,7 +46,7 @@ func TestAnswersAndFailures(t *testing.T) {
 		"did not end in 50ms": {Command: []string{"sleep", "300"}, Timeout: 50 * time.Millisecond},
 		"no such file":        {Command: []string{"./missing"}},
 	} {
-		if _, err := Ask(t.Context(), h, t.TempDir(), Event{}); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := Ask(t.Context(), h, t.TempDir(), search, Event{}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}

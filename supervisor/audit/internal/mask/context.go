@@ -169,7 +169,7 @@ func isPlain(c byte) bool { return c > ' ' && strings.IndexByte("\"'`$\\;&|<>(){
 // isSecretName goes by the end of a name, so TOKEN_FILE and max_tokens are not.
 func isSecretName(name string) bool {
 	for _, end := range []string{
-		"token", "secret", "password", "passwd", "passphrase", "credentials", "authorization", "apikey", "secretkey", "accesskey",
+		"token", "secret", "password", "passwd", "passphrase", "credentials", "authorization", "cookie", "apikey", "secretkey", "accesskey",
 		"_key", "api-key", "secret-key", "access-key", "_pass", "_pwd", "_pat", "_auth",
 	} {
 		if hasSuffixFold(name, end) {

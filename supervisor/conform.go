@@ -1,0 +1,127 @@
+package supervisor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+
+	"github.com/cordon-run/cordon/supervisor/internal/layers"
+)
+
+// errStale is for a call that was decided by a policy which has changed since.
+var errStale = errors.New("the policy changed while the call was being decided, so it did not run; send it again")
+
+// currentPolicy takes up any policy file that was saved. A change is then put
+// into effect at once, for what is already running too, in the session's whole family.
+func (s *Session) currentPolicy(ctx context.Context) (*layers.State, error) {
+	root := s
+	for root.parent != nil {
+		root = root.parent
+	}
+	if root.readPolicy() {
+		root.Resume()
+		if err := root.conform(context.WithoutCancel(ctx)); err != nil && !errors.Is(err, errClosed) {
+			root.tell("The sandbox was stopped, as it could not be brought under the new policy: " + err.Error())
+		}
+	}
+	return s.followParent()
+}
+
+// readPolicy reports whether a saved file has changed the policy.
+func (s *Session) readPolicy() (changed bool) {
+	state, changes, _ := s.layers.Refresh() // Only a scope's can fail.
+	for _, change := range changes {
+		switch {
+		case change.Err != nil:
+			s.tell(fmt.Sprintf("The policy %s was changed but not taken up, and the last good one stays: %v", change.File, change.Err))
+		case change.From == change.To:
+			continue
+		default:
+			s.tell("The policy " + change.File + " was changed, and applies from this call on.")
+			if state.Settings.Limits.Disk != s.disk {
+				s.tell("The session keeps the disk limit of " + size(s.disk) + " that it began with.")
+			}
+			s.adopt(state)
+			changed = true
+		}
+		s.recordChange(change)
+	}
+	return changed
+}
+
+// followParent returns the session's policy, within what its parents' now are.
+func (s *Session) followParent() (*layers.State, error) {
+	if s.parent == nil {
+		return s.layers.Last(), nil
+	}
+	if _, err := s.parent.followParent(); err != nil {
+		return nil, err
+	}
+	state, _, err := s.layers.Refresh()
+	return state, err
+}
+
+// conform gives the session and its scopes the sandboxes that their policies
+// call for. One that cannot have that is left with none.
+func (s *Session) conform(ctx context.Context) error {
+	err := s.conformAlone(ctx)
+	for _, child := range s.children() {
+		if failure := child.conform(ctx); !errors.Is(failure, errClosed) {
+			err = errors.Join(err, failure)
+		}
+	}
+	return err
+}
+
+func (s *Session) conformAlone(ctx context.Context) error {
+	ctx, leave, err := s.enter(ctx)
+	if err != nil {
+		return err
+	}
+	defer leave()
+	for err = errStale; errors.Is(err, errStale); {
+		var state *layers.State
+		if state, err = s.followParent(); err == nil {
+			_, err = s.place(ctx, s.usualNeeds(state))
+		}
+	}
+	if err != nil {
+		s.placing.Lock()
+		defer s.placing.Unlock()
+		err = errors.Join(err, s.placed.box.Close())
+	}
+	return err
+}
+
+// restrict brings the workspace under a policy's path rules. It needs placing,
+// and no sandbox may run if they differ.
+func (s *Session) restrict(state *layers.State) error {
+	rules := s.pathRules(state)
+	if reflect.DeepEqual(rules, s.rules) {
+		return nil
+	}
+	told := len(s.workspace.Notes())
+	if err := s.workspace.Restrict(rules); err != nil {
+		return fmt.Errorf("apply the policy's path rules: %w", err)
+	}
+	s.rules = rules
+	s.tell(s.workspace.Notes()[told:]...)
+	return nil
+}
+
+// beforeDelivery makes sure that changes leave the session under its present
+// policy, even if it has stopped.
+func (s *Session) beforeDelivery() error {
+	state, err := s.currentPolicy(context.Background())
+	if err != nil {
+		return err
+	}
+	s.workspace.Protect(s.obeyed(state)...)
+	s.placing.Lock()
+	defer s.placing.Unlock()
+	if s.placed.box.Alive() {
+		return nil
+	}
+	return s.restrict(state)
+}
