@@ -28,8 +28,8 @@ func (backend) Sweep(dir string) error { return runner.Sweep(dir) }
 
 func (b backend) Start(ctx context.Context, spec sandbox.Spec) (sandbox.Sandbox, error) {
 	if spec.Image != "" && spec.Image != images.HostName {
-		return nil, fmt.Errorf("the %s tier has only the image %q, and not %q: images that were built need --tier %s",
-			sandbox.Namespace, images.HostName, spec.Image, sandbox.MicroVM)
+		return nil, fmt.Errorf("unknown image %q: the %s tier has only %q, and images that were built need --tier %s",
+			spec.Image, sandbox.Namespace, images.HostName, sandbox.MicroVM)
 	}
 	box, err := b.runner.Start(ctx, runner.Spec{Spec: spec, Compose: images.Host})
 	if err != nil {

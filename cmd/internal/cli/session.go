@@ -134,7 +134,7 @@ func (s session) apply() (notes []string, err error) {
 		}
 	}
 	if len(obeyed) > 0 {
-		notes = append(notes, "Held back, as the host would run or obey them by itself or lose git history, or as a path rule forbids them: "+quoteList(obeyed)+
+		notes = append(notes, "Held back, as a path rule forbids them, or the host would run or obey them by itself, or lose git history: "+quoteList(obeyed)+
 			". Name one with --apply-include PATH to apply it too, unless a rule forbids it.")
 	}
 	if len(outside) > 0 {
