@@ -62,12 +62,8 @@ func (l *launch) open(ctx context.Context, snapshot *vm.Derived) (_ *box, err er
 		return nil, err
 	}
 	// The time in Wake was old by when it had been set.
-	_, corrected := s.Ping()
-	select {
-	case <-corrected:
-	case <-s.lost: // The watchdog says why.
-	case <-booting.Done():
-		return nil, context.Cause(booting)
+	if err := s.SetClock(booting); err != nil {
+		return nil, err
 	}
 	s.info = l.describe(s.files.Info().Notes)
 	s.release = func() {

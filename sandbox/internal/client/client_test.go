@@ -78,6 +78,8 @@ func TestAGuestsClockIsKeptJustAhead(t *testing.T) {
 		{-200 * ms, 10 * ms, 230 * ms},
 		{5 * ms, 10 * ms, 25 * ms},
 		{25 * ms, 10 * ms, 0},
+		// It may have been read at the last moment.
+		{150 * ms, 300 * ms, 170 * ms},
 		{time.Hour, 10 * ms, 30*ms - time.Hour},
 		// The host was stopped before it read the answer.
 		{25 * ms, time.Hour, 0},

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"context"
 	"time"
 
 	"github.com/cordon-run/cordon/guest/wire"
@@ -36,6 +37,26 @@ func (c *Client) Ping() (heard bool, answered <-chan struct{}) {
 	return heard, p.answered
 }
 
+// SetClock returns once a machine's clock is ahead of the host's. It asks again
+// while the answer is too slow to tell. If the connection ends, Fault says why.
+func (c *Client) SetClock(ctx context.Context) error {
+	for range 5 {
+		start := time.Now()
+		_, answered := c.Ping()
+		select {
+		case <-answered:
+		case <-c.gone:
+			return nil
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+		if time.Since(start) < maxLead {
+			break
+		}
+	}
+	return nil
+}
+
 // hear needs mu.
 func (c *Client) hear(m *wire.Pong) {
 	p := &c.pulse
@@ -61,7 +82,7 @@ func clockStep(sent, guest, received time.Time) time.Duration {
 	sent, received = sent.Round(0), received.Round(0) // The wall clock, which goes on during a suspend.
 	least, most := guest.Sub(received), guest.Sub(sent)
 	switch {
-	case least > maxLead, most < clockLead/2 && most-least < maxLead:
+	case least > maxLead, least < clockLead/2 && most-least < maxLead:
 		return clockLead - least
 	case most < 0:
 		return clockLead - most // A slow answer shows no more than this.
