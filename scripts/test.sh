@@ -11,7 +11,7 @@ make -s build
 
 shared=$(mktemp -d)
 trap 'chmod -R u+rwX "$shared"; rm -rf "$shared"' EXIT
-cp -r bin "$shared/"
+cp -r bin docs "$shared/"
 mkdir "$shared/home"
 chmod -R a+rX "$shared"
 export CORDON_TEST_BIN=$shared/bin CORDON_TEST_HOME=$shared/home

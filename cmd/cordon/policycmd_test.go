@@ -20,7 +20,7 @@ func TestPolicyCommands(t *testing.T) {
 
 func TestPolicyManualsExampleLoads(t *testing.T) {
 	u := newUser(t)
-	manual, err := os.ReadFile("../../docs/policy.md")
+	manual, err := os.ReadFile(bin + "/../docs/policy.md")
 	u.must(err)
 	_, example, _ := strings.Cut(string(manual), "```yaml\n")
 	example, _, _ = strings.Cut(example, "```")
