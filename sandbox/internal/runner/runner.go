@@ -8,12 +8,10 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/opencontainers/runtime-spec/specs-go"
@@ -28,9 +26,6 @@ import (
 	"github.com/cordon-run/cordon/sandbox/internal/seccomp"
 	"github.com/cordon-run/cordon/vfs"
 )
-
-// cgroupRecord is the file in Spec.Dir that tells Sweep what to remove.
-const cgroupRecord = "cgroups"
 
 // A Runner starts sandboxes.
 type Runner struct {
@@ -66,15 +61,7 @@ type Spec struct {
 }
 
 // Sweep implements the method of sandbox.Backend.
-func Sweep(dir string) error {
-	record, err := os.ReadFile(filepath.Join(dir, cgroupRecord))
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	return cgroup.Remove(strings.Split(string(record), "\n"))
-}
+func Sweep(dir string) error { return cgroup.Sweep(dir) }
 
 // A Box is one running sandbox.
 type Box struct {
@@ -104,7 +91,7 @@ func (r *Runner) Start(ctx context.Context, spec Spec) (_ *Box, err error) {
 			err = errors.Join(err, s.Close())
 		}
 	}()
-	if err := s.recordCgroups(spec.Dir); err != nil {
+	if err := s.group.Record(spec.Dir); err != nil {
 		return nil, err
 	}
 	if err := s.group.CreateV2(id.hostUID); err != nil {
@@ -126,14 +113,6 @@ func (r *Runner) Start(ctx context.Context, spec Spec) (_ *Box, err error) {
 		return nil, s.agent.explain(err)
 	}
 	return s, s.attach(s.agent.rights)
-}
-
-func (s *Box) recordCgroups(dir string) error {
-	dirs := s.group.Dirs()
-	if len(dirs) == 0 {
-		return nil
-	}
-	return os.WriteFile(filepath.Join(dir, cgroupRecord), []byte(strings.Join(dirs, "\n")), 0o600)
 }
 
 // prepare makes what the sandbox needs on the host, and the plan for the agent.

@@ -12,6 +12,7 @@ import (
 	"sync"
 
 	"github.com/cordon-run/cordon/sandbox"
+	"github.com/cordon-run/cordon/sandbox/internal/cgroup"
 	"github.com/cordon-run/cordon/sandbox/microvm/internal/vmm"
 )
 
@@ -91,7 +92,9 @@ func (d *driver) Start(ctx context.Context, c vmm.Config) (vmm.Machine, error) {
 	return m, nil
 }
 
-func (d *driver) Sweep(dir string) error { return errors.Join(sweepJail(dir), d.Confiner.Sweep(dir)) }
+func (d *driver) Sweep(dir string) error {
+	return errors.Join(cgroup.Sweep(dir), d.Confiner.Sweep(dir))
+}
 
 // sharedFiles maps the paths that the monitor will open to the host's files.
 func sharedFiles(c vmm.Config) map[string]string {

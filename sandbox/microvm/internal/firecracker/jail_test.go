@@ -47,7 +47,7 @@ func TestJail(t *testing.T) {
 	mounts, err := os.ReadFile("/proc/self/mountinfo")
 	must(t, err)
 	equal(t, "the host sees a mount", strings.Contains(string(mounts), c.Dir), false)
-	record, _ := os.ReadFile(filepath.Join(c.Dir, cgroupRecord))
+	record, _ := os.ReadFile(filepath.Join(c.Dir, "cgroups"))
 	for group := range strings.FieldsSeq(string(record)) {
 		if _, err := os.Stat(group); err == nil {
 			t.Errorf("%s is left", group)
@@ -62,7 +62,7 @@ func TestSweep(t *testing.T) {
 	equal(t, "swept by the confiner", f.swept, dir)
 	group := filepath.Join(t.TempDir(), "cordon-1")
 	must(t, os.Mkdir(group, 0o755))
-	must(t, os.WriteFile(filepath.Join(dir, cgroupRecord), []byte(group), 0o600))
+	must(t, os.WriteFile(filepath.Join(dir, "cgroups"), []byte(group), 0o600))
 	must(t, d.Sweep(dir))
 	if _, err := os.Stat(group); err == nil {
 		t.Errorf("%s is left", group)

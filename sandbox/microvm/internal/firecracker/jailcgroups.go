@@ -4,10 +4,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
-	"path/filepath"
-	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -16,9 +13,6 @@ import (
 	"github.com/cordon-run/cordon/sandbox/internal/cgroup"
 	"github.com/cordon-run/cordon/sandbox/internal/oci"
 )
-
-// cgroupRecord is the file in Config.Dir that tells Sweep what to remove.
-const cgroupRecord = "jail-cgroups"
 
 // jailCgroups hold a jail to its limits. The jailer's own cgroup options are not
 // used, since they change every cgroup from the root of the hierarchy down.
@@ -35,7 +29,7 @@ func newJailCgroups(dir string, limits sandbox.Limits) (c *jailCgroups, err erro
 	if len(dirs) == 0 {
 		return c, nil
 	}
-	if err := os.WriteFile(filepath.Join(dir, cgroupRecord), []byte(strings.Join(dirs, "\n")), 0o600); err != nil {
+	if err := c.group.Record(dir); err != nil {
 		return c, err
 	}
 	if c.dismiss, err = cgroup.StartJanitor(dirs); err != nil {
@@ -67,16 +61,6 @@ func (c *jailCgroups) close() error {
 		defer c.dismiss()
 	}
 	return c.group.Close()
-}
-
-func sweepJail(dir string) error {
-	record, err := os.ReadFile(filepath.Join(dir, cgroupRecord))
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	return cgroup.Remove(strings.Split(string(record), "\n"))
 }
 
 // describeJail owns up to the limits that only the machine's size would hold.
