@@ -8,6 +8,7 @@ import (
 	"maps"
 	"net/netip"
 	"slices"
+	"time"
 )
 
 // An Action is what happens to a connection. Any value but these three denies it.
@@ -41,6 +42,31 @@ type Policy struct {
 	Deny  []string `json:"deny,omitempty"`
 	// Hosts pins names to addresses. A pin allows nothing by itself.
 	Hosts map[string]string `json:"hosts,omitempty"`
+	// HTTP bounds the requests that allowed hosts get. It allows no host by itself.
+	HTTP   []HTTPRule `json:"http,omitempty"`
+	Limits Limits     `json:"limits,omitzero"`
+	// Roots are PEM files of authorities to trust beside the host's own.
+	Roots []string `json:"roots,omitempty"`
+}
+
+// An HTTPRule says which requests a host may get. Each is written as a method,
+// a path or both, such as "GET /repos/acme/**".
+type HTTPRule struct {
+	// Host is an entry. Without a port it means every port.
+	Host string `json:"host"`
+	// Allow, if set, holds the only requests that pass. Deny beats it.
+	Allow []string `json:"allow,omitempty"`
+	Deny  []string `json:"deny,omitempty"`
+}
+
+// Limits bound a session's connections. Zero leaves a limit at its default.
+type Limits struct {
+	// Connections is how many may be open at once.
+	Connections int `json:"connections,omitempty"`
+	// Bytes counts both directions of all connections.
+	Bytes int64 `json:"bytes,omitempty"`
+	// Idle is how long a connection may carry nothing.
+	Idle time.Duration `json:"idle,omitempty"`
 }
 
 // A Verdict is the answer for one host and port.

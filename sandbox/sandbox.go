@@ -13,6 +13,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/cordon-run/cordon/images"
 	"github.com/cordon-run/cordon/vfs"
 )
 
@@ -22,13 +23,17 @@ type Tier string
 const (
 	// Namespace confines with Linux namespaces, seccomp and cgroups.
 	Namespace Tier = "namespace"
-	// MicroVM does the same under a kernel of the sandbox's own.
+	// Container leaves the namespaces to containerd and one of its runtimes.
+	Container Tier = "container"
+	// MicroVM confines as Namespace does, under a kernel of the sandbox's own.
 	MicroVM Tier = "microvm"
+	// Wasm runs WASI modules. It is neither weaker nor stronger than the others.
+	Wasm Tier = "wasm"
 )
 
 // Before reports whether a session can move from t to a stronger tier.
 func (t Tier) Before(stronger Tier) bool {
-	order := []Tier{Namespace, MicroVM}
+	order := []Tier{Namespace, Container, MicroVM}
 	at := slices.Index(order, t)
 	return at >= 0 && at < slices.Index(order, stronger)
 }
@@ -69,8 +74,12 @@ type Spec struct {
 	Image string
 	// Images is the folder that keeps built images, and is made when needed.
 	Images string
+	// Fetch, if set, is asked to put into Images an OCI image that is not there.
+	Fetch func(ctx context.Context, image string) error
 	// Layers lie on top of the image.
 	Layers []vfs.Layer
+	// Files add to the image's, and take their place.
+	Files []images.File
 	// Hidden lists host paths that the image must not show.
 	Hidden []string
 	// Cache, if set, is a folder that keeps the image's package and build caches.
@@ -81,6 +90,13 @@ type Spec struct {
 	// Wrote, if set, is called soon after files change in a sandbox whose Busy
 	// is only its guest's word.
 	Wrote func()
+	// Connect takes over each TCP connection that leaves the sandbox, and must not
+	// block. Exec returns only after it has had those that the command made.
+	// Without it, no name resolves and no address but loopback has a route.
+	Connect func(Connection)
+	// Beside, for the Wasm tier, is the running sandbox that has the same Layers
+	// mounted, if there is one. Without it, none may start before Close.
+	Beside Sandbox
 }
 
 // Limits bound all of a sandbox's processes together. Zero is no limit.
@@ -167,6 +183,17 @@ type Command struct {
 	Stderr io.Writer
 	// Terminal, if set, is used for all three standard files.
 	Terminal *Terminal
+	// Owner marks the Connections that the command's processes make.
+	Owner uint64
+	// Module, for the Wasm tier, runs in place of the file that Args[0] names.
+	Module *Module
+}
+
+// A Module is a WASI program on the host.
+type Module struct {
+	Path string
+	// Folders maps paths that the module sees to host folders, which it can only read.
+	Folders map[string]string
 }
 
 // A Terminal is a pseudo-terminal inside the sandbox.

@@ -26,9 +26,8 @@ type Boot struct {
 	Root     Root
 	Hostname string
 	// Sysctls are kernel settings of the sandbox's own namespaces.
-	Sysctls []Setting
-	// Netlink holds route requests, sent in order.
-	Netlink  [][]byte
+	Sysctls  []Setting
+	Network  Network
 	Workload Workload
 	// AgentFilter, if set, is a seccomp program for the agent itself.
 	AgentFilter []byte
@@ -39,7 +38,7 @@ func (m *Boot) fields(c *codec) {
 	m.Root.fields(c)
 	text(c, &m.Hostname)
 	list(c, &m.Sysctls, setting)
-	list(c, &m.Netlink, blob)
+	m.Network.fields(c)
 	m.Workload.fields(c)
 	blob(c, &m.AgentFilter)
 }

@@ -24,7 +24,7 @@ func samples() []Message {
 				Mounts: []Mount{{At: "/m", Attr: 3, Type: "tmpfs", Options: []string{"o"}, Layer: 4, Sub: "s", Make: true}},
 				Files:  files, Masked: []string{"/x"}, ReadOnly: []string{"/y"},
 			},
-			Hostname: "h", Sysctls: []Setting{{"n", "v"}}, Netlink: [][]byte{{1}}, AgentFilter: []byte{2},
+			Hostname: "h", Sysctls: []Setting{{"n", "v"}}, Network: Network{Netlink: [][]byte{{1}}}, AgentFilter: []byte{2},
 			Workload: Workload{Umask: 0o22, Rlimits: limits, Filter: []byte{3}, TaskFDs: []int{3}, Cgroup: "/g", CPUs: []int{0, 1}},
 		},
 	}

@@ -47,6 +47,7 @@ type fileServer struct {
 func (l *launch) startFileServer(ctx context.Context) (_ *fileServer, err error) {
 	f := &fileServer{ended: make(chan error, 1)}
 	spec := l.spec
+	spec.Files, spec.Connect = nil, nil
 	// On a tmpfs, what it writes counts as its memory.
 	spec.Env, spec.Limits = []string{"GOMAXPROCS=2"}, sandbox.Limits{Memory: 1024*mib + spec.Limits.FileSize, Pids: 32}
 	spec.Layers = f.gather(spec.Layers, func(access vfs.Access) time.Duration {
@@ -107,7 +108,7 @@ func (l *launch) plan(image *images.Image) (*wire.Boot, error) {
 	}
 	// Where two are at one path, the later covers the earlier.
 	layers := slices.Concat(image.Layers, l.spec.Layers, []vfs.Layer{publicFile(guest, wire.AgentPath)})
-	boot, err := plan.Boot(confinement, layers, image.Files)
+	boot, err := plan.Boot(confinement, layers, slices.Concat(image.Files, l.spec.Files))
 	if err != nil {
 		return nil, err
 	}
@@ -123,6 +124,7 @@ func (l *launch) plan(image *images.Image) (*wire.Boot, error) {
 		boot.Root.Base = wire.MachineRoot
 	}
 	boot.Workload.Report = true
+	plan.Network(boot, l.spec.Connect != nil)
 	return boot, plan.UseCgroup(boot, wire.MachineCgroup)
 }
 

@@ -4,9 +4,7 @@ package namespace
 
 import (
 	"context"
-	"fmt"
 
-	"github.com/cordon-run/cordon/images"
 	"github.com/cordon-run/cordon/sandbox"
 	"github.com/cordon-run/cordon/sandbox/internal/runner"
 )
@@ -27,11 +25,11 @@ func (backend) Tier() sandbox.Tier     { return sandbox.Namespace }
 func (backend) Sweep(dir string) error { return runner.Sweep(dir) }
 
 func (b backend) Start(ctx context.Context, spec sandbox.Spec) (sandbox.Sandbox, error) {
-	if spec.Image != "" && spec.Image != images.HostName {
-		return nil, fmt.Errorf("unknown image %q: the %s tier has only %q, and images that were built need --tier %s",
-			spec.Image, sandbox.Namespace, images.HostName, sandbox.MicroVM)
+	found, err := runner.WithImage(ctx, spec, sandbox.Namespace)
+	if err != nil {
+		return nil, err
 	}
-	box, err := b.runner.Start(ctx, runner.Spec{Spec: spec, Compose: images.Host})
+	box, err := b.runner.Start(ctx, found)
 	if err != nil {
 		return nil, err
 	}

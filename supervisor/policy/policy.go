@@ -2,6 +2,7 @@
 package policy
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"time"
@@ -47,6 +48,7 @@ type Policy struct {
 	// in a policy that others are put within, none is ruled out.
 	Egress  *netpolicy.Policy
 	Secrets []Secret
+	Wasm    Wasm
 	Audit   Audit
 	// Tests are what the file expects of itself. They decide nothing, so a hash leaves them out.
 	Tests []Test `json:"-"`
@@ -104,6 +106,39 @@ type Secret struct {
 	FromFile string
 	// Hosts holds allowlist entries.
 	Hosts []string
+}
+
+// Wasm holds the modules that calls can run by name.
+type Wasm struct {
+	// Interpreters run RunCode's languages in the wasm tier.
+	Interpreters []Interpreter
+	Tools        []WasmTool
+}
+
+// A Module is a WASI program on the host, and how to start it.
+type Module struct {
+	// Path is absolute.
+	Path string
+	Args []string
+	// Env holds KEY=VALUE pairs.
+	Env []string
+	// Folders maps paths that the module sees to host folders, which it can only read.
+	Folders map[string]string
+}
+
+// An Interpreter reads a program from its input, or has it in place of the argument "{code}".
+type Interpreter struct {
+	Language string
+	Module
+}
+
+// A WasmTool is a tool that a module implements. It reads the call's input as JSON.
+type WasmTool struct {
+	Name        string
+	Description string
+	// Schema is the JSON Schema of the input.
+	Schema json.RawMessage
+	Module
 }
 
 // Audit bounds the audit log. Zero leaves a bound to the log's own default.

@@ -3,7 +3,6 @@
 package boot
 
 import (
-	"encoding/binary"
 	"fmt"
 	"strings"
 
@@ -34,7 +33,6 @@ func Run(plan *wire.Boot, rights int) (*spawn.Spawner, error) {
 		{"protect the agent", func() error { return unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0) }},
 		{"receive descriptors", func() (err error) { b.fds, err = wire.ReceiveFDs(rights); return err }},
 		{"set the host name", func() error { return unix.Sethostname([]byte(plan.Hostname)) }},
-		{"set up the network", b.network},
 		{"open the cgroup", b.openCgroup},
 		{"build the file system", func() (err error) { b.tree, err = buildRoot(&plan.Root, b.fds); return err }},
 		// Before /proc/sys becomes read-only.
@@ -56,31 +54,6 @@ func Run(plan *wire.Boot, rights int) (*spawn.Spawner, error) {
 		tasks[i] = b.fds[n-1]
 	}
 	return spawn.New(plan.Workload, tasks, b.cgroup), nil
-}
-
-func (b *booter) network() error {
-	fd, err := unix.Socket(unix.AF_NETLINK, unix.SOCK_RAW|unix.SOCK_CLOEXEC, unix.NETLINK_ROUTE)
-	if err != nil {
-		return err
-	}
-	defer unix.Close(fd)
-	reply := make([]byte, 4096)
-	for _, request := range b.plan.Netlink {
-		if _, err := unix.Write(fd, request); err != nil {
-			return err
-		}
-		n, err := unix.Read(fd, reply)
-		if err != nil {
-			return err
-		}
-		if n < unix.SizeofNlMsghdr+4 {
-			return unix.EBADMSG
-		}
-		if code := int32(binary.NativeEndian.Uint32(reply[unix.SizeofNlMsghdr:])); code != 0 {
-			return unix.Errno(-code)
-		}
-	}
-	return nil
 }
 
 // openCgroup takes a read-only mount of the workload's cgroup alone. That is

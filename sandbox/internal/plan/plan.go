@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/opencontainers/runtime-spec/specs-go"
-	"github.com/vishvananda/netlink/nl"
 	"golang.org/x/sys/unix"
 
 	"github.com/cordon-run/cordon/guest/wire"
@@ -45,7 +44,7 @@ func Boot(spec *specs.Spec, layers []vfs.Layer, files []images.File) (*wire.Boot
 	p.root.Masked = append(p.root.Masked, spec.Linux.MaskedPaths...)
 	p.root.ReadOnly = spec.Linux.ReadonlyPaths
 
-	plan := &wire.Boot{Root: p.root, Hostname: spec.Hostname, Netlink: [][]byte{loopbackUp()}}
+	plan := &wire.Boot{Root: p.root, Hostname: spec.Hostname}
 	for name, value := range spec.Linux.Sysctl {
 		plan.Sysctls = append(plan.Sysctls, wire.Setting{Name: name, Value: value})
 	}
@@ -115,15 +114,4 @@ func (p *planner) addDevices() {
 // Device shows a device node that lies in a layer.
 func Device(layer int, name string) wire.Mount {
 	return wire.Mount{At: "/dev/" + name, Layer: layer, Sub: name, Attr: unix.MOUNT_ATTR_RDONLY | unix.MOUNT_ATTR_NOSUID | unix.MOUNT_ATTR_NOEXEC}
-}
-
-// loopbackUp is the netlink request that switches on a namespace's only device.
-// It is built here because the agent does without the libraries for it.
-func loopbackUp() []byte {
-	const loopback = 1
-	link := nl.NewIfInfomsg(unix.AF_UNSPEC)
-	link.Index, link.Change, link.Flags = loopback, unix.IFF_UP, unix.IFF_UP
-	request := nl.NewNetlinkRequest(unix.RTM_NEWLINK, unix.NLM_F_ACK)
-	request.AddData(link)
-	return request.Serialize()
 }

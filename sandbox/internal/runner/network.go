@@ -1,0 +1,12 @@
+package runner
+
+import (
+	"github.com/cordon-run/cordon/guest/wire"
+	"github.com/cordon-run/cordon/sandbox"
+	"github.com/cordon-run/cordon/sandbox/internal/plan"
+)
+
+func planNetwork(boot *wire.Boot, spec sandbox.Spec) { plan.Network(boot, spec.Connect != nil) }
+
+// openNetwork follows the boot.
+func (s *Box) openNetwork(func(sandbox.Connection)) error { return nil }
