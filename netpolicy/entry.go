@@ -37,9 +37,6 @@ func (e entry) denying() entry {
 	return e
 }
 
-// contains reports whether e holds a target, which has one port.
-func (e entry) contains(to entry) bool { return e.holdsHost(to) && e.holdsPorts(to) }
-
 func (e entry) holdsPorts(to entry) bool {
 	return slices.ContainsFunc(e.ports.ranges(), func(r ports) bool { return r.low <= to.ports.low && to.ports.high <= r.high })
 }

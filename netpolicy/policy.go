@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net/netip"
 	"slices"
 	"time"
 )
@@ -79,7 +78,7 @@ type Verdict struct {
 
 const defaultRule = "default"
 
-// Validate names every entry and pin that cannot be read.
+// Validate names every entry, pin, rule and limit that cannot be read.
 func (p *Policy) Validate() error {
 	if p == nil {
 		return nil
@@ -96,85 +95,30 @@ func (p *Policy) Validate() error {
 		_, _, err := CanonicalPin(name, p.Hosts[name])
 		errs = append(errs, err)
 	}
+	for _, rule := range p.HTTP {
+		_, err := rule.compile()
+		errs = append(errs, err)
+	}
+	if p.Limits.Connections < 0 || p.Limits.Bytes < 0 || p.Limits.Idle < 0 {
+		errs = append(errs, errors.New("an egress limit is negative; write a positive one, or leave it out for the default"))
+	}
+	if slices.Contains(p.Roots, "") {
+		errs = append(errs, errors.New("an egress root is empty; write the path of a PEM file"))
+	}
 	return errors.Join(errs...)
 }
 
 // Verdict judges a connection to a name or an address. An entry that cannot be
-// read denies, since it may have been meant to.
+// read denies, since it may have been meant to. To judge many, use Compile.
 func (p *Policy) Verdict(host string, port int) Verdict {
 	if p == nil {
 		p = &Policy{}
 	}
-	to, err := target(host, port)
+	l, faulty, err := compileLists(p)
 	if err != nil {
-		return Verdict{Deny, defaultRule, err.Error() + "."}
+		return faultyEntry(faulty, err)
 	}
-	denied := []entry{to}
-	if pinned, ok := p.pinned(to); ok { // A pin is no way round a denied address.
-		denied = append(denied, pinned)
-	}
-	for _, list := range []struct {
-		action  Action
-		entries []string
-		targets []entry
-		says    string
-	}{
-		{Deny, p.Deny, denied, "is denied"},
-		{Ask, p.Ask, denied[:1], "needs approval"},
-		{Allow, p.Allow, denied[:1], "is allowed"},
-	} {
-		for _, text := range list.entries {
-			entries, err := expand(text)
-			if err != nil {
-				return Verdict{Deny, text, "The egress policy is faulty: " + err.Error() + "."}
-			}
-			for _, e := range entries {
-				if list.action == Deny {
-					e = e.denying()
-				}
-				if slices.ContainsFunc(list.targets, e.contains) {
-					return Verdict{list.action, text, fmt.Sprintf("%s %s by the egress entry %q.", to, list.says, text)}
-				}
-			}
-		}
-	}
-	if p.Mode == Report {
-		return Verdict{Allow, defaultRule, fmt.Sprintf("%s is not on the allowlist, and passes only because egress is in report mode. %s", to, p.suggest(to))}
-	}
-	return Verdict{Deny, defaultRule, fmt.Sprintf("%s is not on the allowlist. %s", to, p.suggest(to))}
-}
-
-func (p *Policy) pinned(to entry) (entry, bool) {
-	for name, address := range p.Hosts {
-		if name, address, err := CanonicalPin(name, address); err == nil && name == to.name {
-			addr := netip.MustParseAddr(address)
-			return entry{prefix: netip.PrefixFrom(addr, addr.BitLen()), ports: to.ports}, true
-		}
-	}
-	return entry{}, false
-}
-
-// suggest names the entry that would allow to, and an entry that nearly does.
-func (p *Policy) suggest(to entry) string {
-	missing := to
-	if (entry{}).holdsPorts(to) {
-		missing.ports = ports{}
-	}
-	advice := fmt.Sprintf("To allow it, add %q to egress.allow.", missing)
-	for _, text := range p.Allow {
-		entries, _ := expand(text) // Verdict has read them all.
-		for _, e := range entries {
-			switch {
-			case e.holdsHost(to):
-				return fmt.Sprintf("The entry %q does not cover port %d. %s", text, to.ports.low, advice)
-			case e.wildcard && e.name == to.name:
-				return fmt.Sprintf("The entry %q covers the names below %s, and not that name itself. %s", text, e.name, advice)
-			case e.name != "" && below(to.name, e.name):
-				return fmt.Sprintf("The entry %q does not cover the names below %s. %s", text, e.name, advice)
-			}
-		}
-	}
-	return advice
+	return (&Table{layers: []*layer{l}}).Verdict(host, port)
 }
 
 // Covers reports whether a narrower policy may hold the entry: whether all that
