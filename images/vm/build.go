@@ -13,7 +13,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/cordon-run/cordon/images/vm/internal/cache"
+	"github.com/cordon-run/cordon/images/internal/cache"
 	"github.com/cordon-run/cordon/images/vm/internal/debian"
 	"github.com/cordon-run/cordon/images/vm/internal/kernel"
 	"github.com/cordon-run/cordon/images/vm/internal/rootfs"

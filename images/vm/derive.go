@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/cordon-run/cordon/images/vm/internal/cache"
+	"github.com/cordon-run/cordon/images/internal/cache"
 )
 
 // A Derived is a folder of things made from an image. It stays until Release.

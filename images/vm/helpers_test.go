@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/cordon-run/cordon/images/vm/internal/cache"
+	"github.com/cordon-run/cordon/images/internal/cache"
 	"github.com/cordon-run/cordon/images/vm/internal/kernel/kerneltest"
 )
 

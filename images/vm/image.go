@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"sync"
 
-	"github.com/cordon-run/cordon/images/vm/internal/cache"
+	"github.com/cordon-run/cordon/images/internal/cache"
 )
 
 // An Image is a kernel and a root file system. Their files stay as they are

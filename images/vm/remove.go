@@ -9,7 +9,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/cordon-run/cordon/images/vm/internal/cache"
+	"github.com/cordon-run/cordon/images/internal/cache"
 )
 
 // keepUnused is how long Prune keeps a derived folder after its last use.

@@ -18,7 +18,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/cordon-run/cordon/images/vm/internal/cache"
+	"github.com/cordon-run/cordon/images/internal/cache"
 	"github.com/cordon-run/cordon/images/vm/internal/debian"
 )
 
@@ -28,7 +28,11 @@ const Base = "base"
 // storeFormat is the version of the store's layout.
 const storeFormat = 1
 
-const lockFile = "store.lock"
+const (
+	lockFile = "store.lock"
+	// ociFolder is the store of package oci.
+	ociFolder = "oci"
+)
 
 var (
 	// ErrUnknown means that no image has the name.
@@ -98,35 +102,19 @@ func (s *Store) create(ctx context.Context) error {
 	}
 	for _, file := range files {
 		// Pruning could take another's files for leftovers.
-		if !slices.Contains([]string{lockFile, "format.new", "lost+found"}, file.Name()) {
+		if !slices.Contains([]string{lockFile, "format.new", "lost+found", ociFolder}, file.Name()) {
 			return fmt.Errorf("%s is not an image store, and has other files, such as %s; set CORDON_IMAGES to an empty folder", s.dir, file.Name())
 		}
 	}
 	if err := os.Chmod(s.dir, 0o700); err != nil {
 		return err
 	}
-	return s.replace(s.path("format"), fmt.Appendln(nil, storeFormat))
+	return cache.Replace(s.path("format"), fmt.Appendln(nil, storeFormat))
 }
 
 // lock keeps the names from changing.
 func (s *Store) lock(ctx context.Context) (unlock func(), err error) {
 	return cache.Lock(ctx, s.path(lockFile), nil)
-}
-
-// replace writes a file whole or not at all. The caller holds the store's lock.
-func (s *Store) replace(path string, data []byte) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return err
-	}
-	f, err := os.OpenFile(path+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = f.Write(data)
-	if err := errors.Join(err, f.Sync(), f.Close()); err != nil {
-		return err
-	}
-	return os.Rename(f.Name(), path)
 }
 
 // A record is what the store keeps under a name.
@@ -151,7 +139,7 @@ func (s *Store) save(ctx context.Context, r record, overwrite bool) error {
 	if _, err := os.Stat(s.recordPath(r.Name)); err == nil && !overwrite {
 		return nil
 	}
-	return s.replace(s.recordPath(r.Name), append(data, '\n'))
+	return cache.Replace(s.recordPath(r.Name), append(data, '\n'))
 }
 
 // load returns a name's record. Base has one even if none is saved.

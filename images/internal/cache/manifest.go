@@ -1,6 +1,7 @@
 package cache
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"io/fs"
@@ -8,6 +9,8 @@ import (
 	"path/filepath"
 	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 const manifestName = ".manifest.json"
@@ -53,12 +56,15 @@ func (m Manifest) matches(dir string, byInode bool) bool {
 }
 
 // seal puts dir's files on disk, and then the manifest that vouches for them.
-func seal(dir string, notes Notes) (Manifest, error) {
+func seal(dir string, notes Notes, trees bool) (Manifest, error) {
 	m := Manifest{Notes: notes, Made: time.Now(), Files: map[string]stamp{}}
 	// In the past, so that a write shows however coarse the clock, and in whole
 	// seconds, so that any archive keeps it.
 	mtime := m.Made.Add(-2 * time.Second).Truncate(time.Second)
 	err := fs.WalkDir(os.DirFS(dir), ".", func(name string, d fs.DirEntry, err error) error {
+		if err == nil && trees && d.IsDir() && name != "." {
+			return cmp.Or(flushAll(dir), fs.SkipDir)
+		}
 		if err != nil || !d.Type().IsRegular() {
 			return err
 		}
@@ -86,6 +92,16 @@ func flush(path string) error {
 	}
 	defer f.Close()
 	return f.Sync()
+}
+
+// flushAll flushes path's file system, which is far quicker than a flush for each file of a tree.
+func flushAll(path string) error {
+	f, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	return os.NewSyscallError("syncfs", unix.Syncfs(int(f.Fd())))
 }
 
 func readManifest(dir string) (m Manifest, err error) {
