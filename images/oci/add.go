@@ -13,33 +13,31 @@ import (
 
 // A Draft is an image to be added.
 type Draft struct {
-	Names []string
-	// Digest and ID are as in Image.
-	Digest, ID string
+	// These are as in Image.
+	Name, Digest, ID string
 	// Unpack makes the folder root. It is not called if the store has the ID, so
 	// it must prove that the files are those that the ID stands for.
 	Unpack func(root string) (Contents, error)
+	// Check, if set, may refuse an image that the store already has.
+	Check func(Contents) error
 	// Waiting, if set, is called when another process is already unpacking the image.
 	Waiting func()
 }
 
-// Add stores an image whole or not at all, and gives it its names. An image that
+// Add stores an image whole or not at all, and gives it its name. An image that
 // so loses its last name is removed. Fresh says that Unpack was called.
 func (s *Store) Add(ctx context.Context, d Draft) (c Contents, fresh bool, err error) {
 	if !validDigest(d.ID) {
 		return c, false, fmt.Errorf("%.100q is not a SHA-256 digest", d.ID)
 	}
 	r := record{Digest: d.Digest, ID: d.ID}
-	names := make([]string, len(d.Names))
-	for i, name := range d.Names {
-		if names[i], err = Canonical(name); err != nil {
-			return c, false, err
-		}
+	if r.Name, err = Canonical(d.Name); err != nil {
+		return c, false, err
 	}
 	if err := s.create(ctx); err != nil {
 		return c, false, err
 	}
-	if old, _ := s.open(r); old != nil {
+	if old, _ := s.open(r); old != nil { // Opening discards one that has lost its files.
 		defer old.Release()
 	}
 	// What killed pulls left may take the room that this one needs. Prune reports what cannot be removed.
@@ -49,11 +47,14 @@ func (s *Store) Add(ctx context.Context, d Draft) (c Contents, fresh bool, err e
 		return c, false, err
 	}
 	defer entry.Release()
-	if c, err = readContents(entry); err != nil {
+	if c, err = readContents(entry); err == nil && !entry.Fresh && d.Check != nil {
+		err = d.Check(c)
+	}
+	if err != nil {
 		return c, false, err
 	}
 	// The work is done, so an interrupt now would only leave it nameless.
-	return c, entry.Fresh, s.name(context.WithoutCancel(ctx), r, names)
+	return c, entry.Fresh, s.name(context.WithoutCancel(ctx), r)
 }
 
 func (d Draft) fill(dir string) (cache.Notes, error) {
@@ -68,21 +69,19 @@ func (d Draft) fill(dir string) (cache.Notes, error) {
 	return cache.Notes{}, os.WriteFile(filepath.Join(dir, contentsFile), data, 0o644)
 }
 
-func (s *Store) name(ctx context.Context, r record, names []string) error {
+func (s *Store) name(ctx context.Context, r record) error {
 	unlock, err := s.lock(ctx)
 	if err != nil {
 		return err
 	}
 	defer unlock()
 	r.Added = time.Now()
-	for _, r.Name = range names {
-		data, err := json.Marshal(r)
-		if err != nil {
-			return err
-		}
-		if err := cache.Replace(s.recordPath(r.Name), append(data, '\n')); err != nil {
-			return err
-		}
+	data, err := json.Marshal(r)
+	if err != nil {
+		return err
+	}
+	if err := cache.Replace(s.recordPath(r.Name), append(data, '\n')); err != nil {
+		return err
 	}
 	_, _ = s.sweep() // Prune reports what cannot be removed.
 	return nil

@@ -26,7 +26,7 @@ func Put(t testing.TB, store *oci.Store, name string, image Image) {
 	sum := sha256.New()
 	check(t, json.NewEncoder(sum).Encode(image))
 	id := fmt.Sprintf("sha256:%x", sum.Sum(nil))
-	_, _, err := store.Add(t.Context(), oci.Draft{Names: []string{name}, Digest: id, ID: id, Unpack: func(root string) (oci.Contents, error) {
+	_, _, err := store.Add(t.Context(), oci.Draft{Name: name, Digest: id, ID: id, Unpack: func(root string) (oci.Contents, error) {
 		tree, err := unpack.New(root, unpack.Limits{Bytes: 4 << 30, Entries: 1 << 20})
 		if err != nil {
 			return oci.Contents{}, err
