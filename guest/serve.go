@@ -23,6 +23,10 @@ func serveFiles(args []string) error {
 		Wrote: func() { _, _ = os.Stdout.WriteString(".") }, // Without the host, this process ends too.
 	}
 	for _, arg := range args {
+		if arg == wire.SameIDsArg {
+			config.GuestID = fileserver.SameIDs
+			continue
+		}
 		name, text, _ := strings.Cut(arg, "=")
 		lifetime, err := time.ParseDuration(text)
 		if err != nil {

@@ -12,13 +12,7 @@ import (
 // the host's programs or caches.
 func Bare(o HostOptions) (*Image, error) {
 	h := &hostImage{HostOptions: o, Image: Image{Release: func() {}}, home: ownHome, shell: "/bin/bash", bare: true}
-	// The host's locale would be missing.
-	h.Env = append(h.accountEnv(defaultPath), "LANG=C.UTF-8")
-	for _, name := range terminalVariables {
-		if value := os.Getenv(name); value != "" {
-			h.Env = append(h.Env, name+"="+value)
-		}
-	}
+	h.addBareEnv()
 	h.addSettings()
 	h.Files = append(h.Files, File{Path: "/etc/mtab", Link: "/proc/self/mounts"})
 	if err := errors.Join(h.addScratch(), h.addCaches()); err != nil {
@@ -26,6 +20,16 @@ func Bare(o HostOptions) (*Image, error) {
 		return nil, fmt.Errorf("prepare HOME and /tmp: %w", err)
 	}
 	return &h.Image, nil
+}
+
+func (h *hostImage) addBareEnv() {
+	// The host's locale would be missing.
+	h.Env = append(h.accountEnv(defaultPath), "LANG=C.UTF-8")
+	for _, name := range terminalVariables {
+		if value := os.Getenv(name); value != "" {
+			h.Env = append(h.Env, name+"="+value)
+		}
+	}
 }
 
 // System returns the host's system folders alone, read-only.

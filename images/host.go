@@ -29,7 +29,9 @@ type HostOptions struct {
 	Above []vfs.Layer
 	// Ownable reports whether a folder's files can be made the workload's own. If
 	// not, only what everyone may read there is of use.
-	Ownable  func(dir string) bool
+	Ownable func(dir string) bool
+	// OneID says that the sandbox has no user but the workload's.
+	OneID    bool
 	User     User
 	Hostname string
 }

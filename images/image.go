@@ -25,4 +25,6 @@ type File struct {
 type User struct {
 	Name     string
 	UID, GID uint32
+	// Groups are the supplementary ones.
+	Groups []uint32
 }

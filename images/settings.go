@@ -45,15 +45,20 @@ func (h *hostImage) addSettings() {
 	u := h.User
 	passwd := fmt.Sprintf("root:x:0:0:root:/root:/bin/sh\n%s:x:%d:%d::%s:%s\n", u.Name, u.UID, u.GID, h.home, h.shell)
 	group := fmt.Sprintf("root:x:0:\n%s:x:%d:\n", u.Name, u.GID)
-	for _, f := range []File{
-		{Path: "/etc/passwd", Data: passwd + "nobody:x:65534:65534::/nonexistent:/bin/false\n"},
-		{Path: "/etc/group", Data: group + "nogroup:x:65534:\n"},
+	for _, f := range append(h.networkFiles(),
+		File{Path: "/etc/passwd", Data: passwd + "nobody:x:65534:65534::/nonexistent:/bin/false\n"},
+		File{Path: "/etc/group", Data: group + "nogroup:x:65534:\n"},
+		File{Path: "/etc/gitconfig", Data: h.gitConfig()},
+	) {
+		h.Files, h.Hidden = append(h.Files, f), append(h.Hidden, f.Path)
+	}
+}
+
+func (h *hostImage) networkFiles() []File {
+	return []File{
 		{Path: "/etc/hostname", Data: h.Hostname + "\n"},
 		{Path: "/etc/hosts", Data: "127.0.0.1 localhost " + h.Hostname + "\n::1 localhost ip6-localhost ip6-loopback\n"},
 		// Nothing listens there, so a lookup fails at once.
 		{Path: "/etc/resolv.conf", Data: "nameserver 127.0.0.1\noptions attempts:1\n"},
-		{Path: "/etc/gitconfig", Data: h.gitConfig()},
-	} {
-		h.Files, h.Hidden = append(h.Files, f), append(h.Hidden, f.Path)
 	}
 }

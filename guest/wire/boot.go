@@ -4,12 +4,18 @@ import "golang.org/x/sys/unix"
 
 // Paths that the host and the guest agree on.
 const (
+	// OwnDir holds Cordon's own files in a sandbox.
+	OwnDir = "/.cordon"
 	// AgentPath is where a sandbox sees the agent's own binary.
-	AgentPath = "/.cordon/guest"
+	AgentPath = OwnDir + "/guest"
 	// CallTag is RLIMIT_LOCKS, which Linux inherits and never enforces. The
 	// agent sets it to the stream's number, and the workload's filter refuses to
 	// change it, so a process belongs to its call however it detaches itself.
 	CallTag = 10
+	// NoShell is the Shell of an image that has none.
+	NoShell = "none"
+	// SameIDsArg, after ServeArg, serves a machine that has the same users as the server's sandbox.
+	SameIDsArg = "same-ids"
 )
 
 // BootCapabilities are the agent's, in its own user namespace, while it builds
@@ -17,6 +23,7 @@ const (
 var BootCapabilities = []uintptr{
 	unix.CAP_CHOWN, unix.CAP_DAC_OVERRIDE, unix.CAP_DAC_READ_SEARCH, unix.CAP_FOWNER, unix.CAP_FSETID, unix.CAP_MKNOD,
 	unix.CAP_NET_ADMIN, unix.CAP_SETFCAP, unix.CAP_SETPCAP, unix.CAP_SYS_ADMIN, unix.CAP_SYS_RESOURCE,
+	unix.CAP_KILL, unix.CAP_SETGID, unix.CAP_SETUID, unix.CAP_SYS_PTRACE,
 }
 
 // Boot is the host's first message: it builds the sandbox. Numbers called FD
@@ -31,6 +38,8 @@ type Boot struct {
 	Workload Workload
 	// AgentFilter, if set, is a seccomp program for the agent itself.
 	AgentFilter []byte
+	// Shell is the program that runs scripts. By default it is the bash on PATH.
+	Shell string
 }
 
 func (*Boot) kind() kind { return kindBoot }
@@ -41,6 +50,7 @@ func (m *Boot) fields(c *codec) {
 	m.Network.fields(c)
 	m.Workload.fields(c)
 	blob(c, &m.AgentFilter)
+	text(c, &m.Shell)
 }
 
 // A Setting is a value for one of the kernel's files.
@@ -53,8 +63,14 @@ func setting(c *codec, s *Setting) {
 
 // Workload is the confinement of every process that the agent starts.
 type Workload struct {
-	Umask   uint32
-	Rlimits []Rlimit
+	// UID and GID are the agent's too.
+	UID, GID int
+	// Groups, if any, become the supplementary groups.
+	Groups []int
+	// Capabilities has a bit for each that the workload keeps.
+	Capabilities uint32
+	Umask        uint32
+	Rlimits      []Rlimit
 	// Filter is a seccomp program. The agent answers its notifications, which
 	// must be for the rename and link calls alone.
 	Filter []byte
@@ -69,6 +85,10 @@ type Workload struct {
 }
 
 func (w *Workload) fields(c *codec) {
+	number(c, &w.UID)
+	number(c, &w.GID)
+	list(c, &w.Groups, number)
+	number(c, &w.Capabilities)
 	number(c, &w.Umask)
 	list(c, &w.Rlimits, rlimit)
 	blob(c, &w.Filter)
@@ -90,12 +110,15 @@ func rlimit(c *codec, r *Rlimit) {
 	number(c, &r.Hard)
 }
 
-// Root describes the sandbox's file system: a read-only base holding Files,
+// Root describes the sandbox's file system: a base holding Files,
 // with Mounts made on it in order.
 type Root struct {
 	// Base is a writable folder that no other sandbox uses, whose own files give
-	// way to Files. By default it is an empty tmpfs.
-	Base   string
+	// way to Files. By default it is an empty tmpfs. Either ends up read-only.
+	Base string
+	// Image, if set, counts from 1 in Layers the one that is the base instead. It
+	// stays writable, and nothing in it is trusted.
+	Image  int
 	Layers []Layer
 	Files  []File
 	Mounts []Mount
@@ -105,6 +128,7 @@ type Root struct {
 
 func (r *Root) fields(c *codec) {
 	text(c, &r.Base)
+	number(c, &r.Image)
 	list(c, &r.Layers, layer)
 	list(c, &r.Files, file)
 	list(c, &r.Mounts, mount)

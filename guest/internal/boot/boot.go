@@ -29,12 +29,13 @@ func Run(plan *wire.Boot, rights int) (*spawn.Spawner, error) {
 		name string
 		do   func() error
 	}{
+		{"become the workload's user", b.becomeUser},
 		// The workload has the agent's user id, and could otherwise open its memory.
 		{"protect the agent", func() error { return unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0) }},
 		{"receive descriptors", func() (err error) { b.fds, err = wire.ReceiveFDs(rights); return err }},
 		{"set the host name", func() error { return unix.Sethostname([]byte(plan.Hostname)) }},
 		{"open the cgroup", b.openCgroup},
-		{"build the file system", func() (err error) { b.tree, err = buildRoot(&plan.Root, b.fds); return err }},
+		{"build the file system", func() (err error) { b.tree, err = buildRoot(plan, b.fds); return err }},
 		// Before /proc/sys becomes read-only.
 		{"apply kernel settings", b.sysctls},
 		{"seal the file system", func() error { return b.tree.seal() }},

@@ -60,7 +60,26 @@ func (t *rootTree) sealFor(_ string, target int) (int, error) {
 	if isDir(target) {
 		name = "sealed-folder"
 	}
-	return cloneTree(t.stage, name, inert|unix.MOUNT_ATTR_RDONLY)
+	return cloneTree(t.seals, name, inert|unix.MOUNT_ATTR_RDONLY)
+}
+
+// hardenSeals is for a workload that no mode stops. An overlay checks the rights
+// of whoever mounted it too, so the seals are shown through one that was mounted
+// without the right to pass a mode.
+func (t *rootTree) hardenSeals() (err error) {
+	err = errors.Join(
+		unix.Mkdirat(t.stage, "modes", 0o755), unix.Mkdirat(t.stage, "seals", 0o755),
+		unix.Mkdirat(t.stage, "modes/sealed-folder", 0), unix.Mknodat(t.stage, "modes/sealed-file", unix.S_IFREG, 0))
+	if err != nil {
+		return err
+	}
+	err = without(1<<unix.CAP_DAC_OVERRIDE|1<<unix.CAP_DAC_READ_SEARCH, func() error {
+		return unix.Mount("overlay", stage+"/seals", "overlay", unix.MS_RDONLY, "userxattr,lowerdir="+stage+"/empty:"+stage+"/modes")
+	})
+	if err == nil {
+		t.seals, err = openPath(t.stage, "seals", 0)
+	}
+	return err
 }
 
 // coverEach mounts something on each path in root. A link is itself covered.

@@ -27,14 +27,23 @@ type rootTree struct {
 	// pins holds, by layer, the mounts from pin that are not in the root yet.
 	pins   map[int]int
 	staged int // names used in stage
+	// seals is the folder that holds a file and a folder that cannot be opened.
+	seals int
 }
 
-func buildRoot(plan *wire.Root, fds []int) (*rootTree, error) {
+func buildRoot(boot *wire.Boot, fds []int) (*rootTree, error) {
+	plan := &boot.Root
 	t := &rootTree{plan: plan, fds: fds, pins: map[int]int{}}
 	unix.Umask(0)
 	defer unix.Umask(0o022)
 	if err := t.makeStage(); err != nil {
 		return nil, err
+	}
+	if boot.Workload.Capabilities != 0 {
+		if err := t.hardenSeals(); err != nil {
+			return nil, fmt.Errorf("seal paths against root: %w", err)
+		}
+		defer unix.Close(t.seals)
 	}
 	for i, l := range plan.Layers {
 		fd, err := t.prepare(l)
@@ -56,20 +65,30 @@ func buildRoot(plan *wire.Root, fds []int) (*rootTree, error) {
 		}
 		t.layers = append(t.layers, fd)
 	}
+	if err := t.mountBase(); err != nil {
+		return nil, fmt.Errorf("mount /: %w", err)
+	}
 	for _, m := range plan.Mounts {
 		if err := t.mount(m); err != nil {
 			return nil, fmt.Errorf("mount %s: %w", m.At, err)
 		}
 	}
 	for _, f := range plan.Files {
-		if plan.Base != "" {
-			removeFile(t.root, f.Path)
-		}
-		if err := makeFile(t.root, f); err != nil && !errors.Is(err, unix.EEXIST) {
+		if err := t.addFile(f); err != nil && !errors.Is(err, unix.EEXIST) {
 			return nil, fmt.Errorf("make %s: %w", f.Path, err)
 		}
 	}
 	return t, nil
+}
+
+func (t *rootTree) addFile(f wire.File) error {
+	if t.plan.Image != 0 {
+		return t.addToImage(f)
+	}
+	if t.plan.Base != "" {
+		removeFile(t.root, f.Path)
+	}
+	return makeFile(t.root, f)
 }
 
 func (t *rootTree) makeStage() (err error) {
@@ -82,16 +101,22 @@ func (t *rootTree) makeStage() (err error) {
 	if t.stage, err = openPath(unix.AT_FDCWD, stage, 0); err != nil {
 		return err
 	}
-	err = errors.Join(
+	t.seals = t.stage
+	return errors.Join(
 		unix.Mkdirat(t.stage, "empty", 0o555),
 		writeFile(t.stage, "blank", "", unix.O_CREAT),
 		unix.Mkdirat(t.stage, "sealed-folder", 0),
 		unix.Mknodat(t.stage, "sealed-file", unix.S_IFREG, 0),
 		unix.Mkdirat(t.stage, "root", 0o755))
-	if err != nil {
-		return err
+}
+
+func (t *rootTree) mountBase() (err error) {
+	if t.plan.Image != 0 {
+		t.root, err = t.cloneImage()
+	} else {
+		t.root, err = cloneTree(t.stage, cmp.Or(t.plan.Base, "root"), inert)
 	}
-	if t.root, err = cloneTree(t.stage, cmp.Or(t.plan.Base, "root"), inert); err != nil {
+	if err != nil {
 		return err
 	}
 	return unix.MoveMount(t.root, "", t.stage, "root", unix.MOVE_MOUNT_F_EMPTY_PATH)
@@ -103,7 +128,7 @@ func (t *rootTree) mount(m wire.Mount) error {
 		return err
 	}
 	defer unix.Close(tree)
-	target, err := makePath(t.root, m.At, isDir(tree), unix.RESOLVE_IN_ROOT)
+	target, err := t.mountPoint(m.At, isDir(tree))
 	if err != nil {
 		return fmt.Errorf("make the mount point: %w", err)
 	}
@@ -116,6 +141,15 @@ func (t *rootTree) mount(m wire.Mount) error {
 		return attach(tree, pins)
 	}
 	return attach(tree, target)
+}
+
+func (t *rootTree) mountPoint(at string, folder bool) (int, error) {
+	if t.plan.Image != 0 {
+		if fd, err := t.placeInImage(at, folder); !errors.Is(err, errCovered) {
+			return fd, err
+		}
+	}
+	return makePath(t.root, at, folder, unix.RESOLVE_IN_ROOT)
 }
 
 // detached returns the mount that m describes, not yet attached anywhere.
@@ -174,7 +208,11 @@ func (t *rootTree) seal() error {
 		}
 	}
 	// Both only hold mount points by now.
-	for _, path := range []string{"dev", "."} {
+	paths := []string{"dev", "."}
+	if t.plan.Image != 0 {
+		paths[1] = wire.OwnDir[1:]
+	}
+	for _, path := range paths {
 		if err := unix.MountSetattr(t.root, path, 0, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY}); err != nil {
 			return err
 		}

@@ -96,7 +96,7 @@ func (s *server) change(n *node, fd int, in *fuse.SetattrIn) error {
 	return nil
 }
 
-func (o owners) chown(_ *node, fd int, in *fuse.SetattrIn) (err error) {
+func (o *owners) chown(_ *node, fd int, in *fuse.SetattrIn) (err error) {
 	uid, gid := -1, -1
 	if in.Valid&fuse.SetUID != 0 {
 		uid, err = o.user.toHost(in.UID)

@@ -105,7 +105,9 @@ func replace(old *os.File, info fs.FileInfo, data []byte) (err error) {
 			err = errors.Join(err, os.Remove(tmp.Name()))
 		}
 	}()
-	if tmp.Chown(int(stat.Uid), int(stat.Gid)) != nil {
+	// A sandbox with one id may report a change of owner that it did not make.
+	var made unix.Stat_t
+	if tmp.Chown(int(stat.Uid), int(stat.Gid)) != nil || unix.Fstat(int(tmp.Fd()), &made) != nil || made.Uid != stat.Uid || made.Gid != stat.Gid {
 		return errKeepInode
 	}
 	if _, err := tmp.Write(data); err != nil {

@@ -11,6 +11,8 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/cordon-run/cordon/guest/wire"
 )
 
 // confine lists what the child does, in order.
@@ -34,7 +36,7 @@ func (s *Spawner) confine(p *plan, c Command, status int) {
 	}
 	p.add("set the umask", unix.SYS_UMASK, uintptr(s.workload.Umask))
 	s.pin(p)
-	p.dropCapabilities()
+	p.dropCapabilities(s.workload)
 	p.add("set no_new_privs", unix.SYS_PRCTL, unix.PR_SET_NO_NEW_PRIVS, 1)
 	p.add("enter "+c.Dir, unix.SYS_CHDIR, p.text(c.Dir))
 	p.add("reset SIGURG", unix.SYS_RT_SIGACTION, uintptr(unix.SIGURG), address(p, new([4]uint64)), 0, 8)
@@ -58,15 +60,27 @@ func (s *Spawner) pin(p *plan) {
 	p.add("choose processors", unix.SYS_SCHED_SETAFFINITY, 0, unsafe.Sizeof(*set), address(p, set))
 }
 
-func (p *plan) dropCapabilities() {
+func (p *plan) dropCapabilities(w wire.Workload) {
 	// The kernel refuses the first number past its last capability.
 	const last = 63
 	for c := range last + 1 {
+		if uint64(w.Capabilities)&(1<<c) != 0 {
+			continue
+		}
 		drop := p.add("empty the bounding set", unix.SYS_PRCTL, unix.PR_CAPBSET_DROP, uintptr(c))
 		drop.tolerate, drop.skipIfTolerated = unix.EINVAL, last-c
 	}
 	header := &unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}
-	p.add("drop capabilities", unix.SYS_CAPSET, address(p, header), address(p, new([2]unix.CapUserData)))
+	sets := &[2]unix.CapUserData{{Effective: w.Capabilities, Permitted: w.Capabilities}}
+	if w.UID != 0 {
+		sets[0].Inheritable = w.Capabilities // Only root keeps any across exec unasked.
+	}
+	p.add("drop capabilities", unix.SYS_CAPSET, address(p, header), address(p, sets))
+	for c := range 32 {
+		if sets[0].Inheritable&(1<<c) != 0 {
+			p.add("keep a capability", unix.SYS_PRCTL, unix.PR_CAP_AMBIENT, unix.PR_CAP_AMBIENT_RAISE, uintptr(c))
+		}
+	}
 }
 
 // filter loads the seccomp program and sends its listener to the agent. The

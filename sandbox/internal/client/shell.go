@@ -1,7 +1,9 @@
 package client
 
 import (
+	"cmp"
 	"errors"
+	"path"
 	"slices"
 	"strings"
 
@@ -12,20 +14,31 @@ import (
 // maxArgument is the kernel's limit on one argument, its final zero included.
 const maxArgument = 128 << 10
 
+// stay is a trap that does nothing.
+const stay = "trap '#' EXIT"
+
 // ShellFile must be in every sandbox. Bash reads it before a script. Given any
 // trap, bash stays on for the last command, and does not become it; otherwise
 // "git -C sub log" would seem to have changed the shell's folder.
-var ShellFile = wire.File{Path: "/.cordon/bashrc", Data: "unset BASH_ENV; trap '#' EXIT\n"}
+var ShellFile = wire.File{Path: wire.OwnDir + "/bashrc", Data: "unset BASH_ENV; " + stay + "\n"}
 
 // withArgs turns a command's Script, if it has no Args, into some.
 func (c *Client) withArgs(cmd sandbox.Command) (sandbox.Command, error) {
 	if len(cmd.Args) > 0 {
 		return cmd, nil
 	}
-	cmd.Args = []string{"bash", "-c", "--", cmd.Script}
-	if !slices.ContainsFunc(slices.Concat(c.env, cmd.Env), func(pair string) bool { return strings.HasPrefix(pair, "BASH_ENV=") }) {
+	shell := cmp.Or(c.shell, "bash")
+	switch {
+	case shell == wire.NoShell:
+		return cmd, errors.New("the image has neither bash nor sh to run a script with: " +
+			"run a program directly, as in \"cordon run -- PROGRAM\", or choose an image that has a shell")
+	case path.Base(shell) != "bash":
+		// No file is read first. On the same line, it leaves the script's line numbers alone.
+		cmd.Script = stay + "; " + cmd.Script
+	case !slices.ContainsFunc(slices.Concat(c.env, cmd.Env), func(pair string) bool { return strings.HasPrefix(pair, "BASH_ENV=") }):
 		cmd.Env = append(slices.Clip(cmd.Env), "BASH_ENV="+ShellFile.Path)
 	}
+	cmd.Args = []string{shell, "-c", "--", cmd.Script}
 	if len(cmd.Script) < maxArgument {
 		return cmd, nil
 	}

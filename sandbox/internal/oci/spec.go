@@ -4,6 +4,8 @@
 package oci
 
 import (
+	"maps"
+	"slices"
 	"strconv"
 
 	"github.com/opencontainers/runtime-spec/specs-go"
@@ -30,17 +32,34 @@ type Options struct {
 	Identity Identity
 	Limits   sandbox.Limits
 	Filter   seccomp.Options
+	// Writable leaves the root file system so.
+	Writable bool
+	// Capable grants RootCapabilities.
+	Capable bool
+}
+
+// RootCapabilities are what installing packages takes. They reach no further
+// than the sandbox's own ids.
+var RootCapabilities = map[string]uint{
+	"CAP_CHOWN": unix.CAP_CHOWN, "CAP_DAC_OVERRIDE": unix.CAP_DAC_OVERRIDE, "CAP_FOWNER": unix.CAP_FOWNER, "CAP_FSETID": unix.CAP_FSETID,
+	"CAP_KILL": unix.CAP_KILL, "CAP_SETGID": unix.CAP_SETGID, "CAP_SETUID": unix.CAP_SETUID,
 }
 
 // Spec returns the confinement of a sandbox's workload.
 func Spec(o Options) *specs.Spec {
+	var granted []string
+	readOnly := []string{"/proc/bus", "/proc/fs", "/proc/irq", "/proc/sys", "/proc/sysrq-trigger"}
+	if o.Capable {
+		// Root could write the agent's settings, such as oom_score_adj.
+		granted, readOnly = slices.Sorted(maps.Keys(RootCapabilities)), append(readOnly, "/proc/1")
+	}
 	return &specs.Spec{
 		Version:  specs.Version,
 		Hostname: Hostname,
-		Root:     &specs.Root{Readonly: true},
+		Root:     &specs.Root{Readonly: !o.Writable},
 		Process: &specs.Process{
 			User:            o.Identity.User,
-			Capabilities:    &specs.LinuxCapabilities{},
+			Capabilities:    &specs.LinuxCapabilities{Bounding: granted, Permitted: granted, Effective: granted},
 			NoNewPrivileges: true,
 			Rlimits: []specs.POSIXRlimit{
 				// Cores go to the host's handler, unless the limit is exactly 1.
@@ -65,7 +84,7 @@ func Spec(o Options) *specs.Spec {
 				"/proc/acpi", "/proc/kcore", "/proc/keys", "/proc/sched_debug", "/proc/scsi", "/proc/timer_list",
 				"/sys/firmware", "/sys/devices/virtual/powercap",
 			},
-			ReadonlyPaths: []string{"/proc/bus", "/proc/fs", "/proc/irq", "/proc/sys", "/proc/sysrq-trigger"},
+			ReadonlyPaths: readOnly,
 		},
 	}
 }

@@ -32,7 +32,7 @@ func (p *planner) addFile(f wire.File) {
 	case l != nil && !underHidden(l, rel):
 		f.Path = rel
 		l.Files = append(l.Files, f)
-	case m == nil || m.Make:
+	case m == nil || m.Make || m.At == wire.OwnDir:
 		p.root.Files = append(p.root.Files, f)
 	}
 }

@@ -14,6 +14,13 @@ import (
 
 const inert = unix.MOUNT_ATTR_NOSUID | unix.MOUNT_ATTR_NODEV
 
+// useAsRoot makes the last layer the root. Cordon's own files get a mount, which
+// the workload can neither write to nor rename.
+func (p *planner) useAsRoot() {
+	p.root.Image = len(p.root.Layers)
+	p.root.Mounts = append(p.root.Mounts, wire.Mount{At: wire.OwnDir, Attr: inert, Type: "tmpfs", Options: []string{"mode=755"}})
+}
+
 func (p *planner) addLayer(l vfs.Layer) error {
 	info, err := os.Stat(l.Source)
 	if err != nil {
@@ -30,6 +37,10 @@ func (p *planner) addLayer(l vfs.Layer) error {
 	}
 	p.root.Layers = append(p.root.Layers, layer)
 	for _, m := range l.Mounts {
+		if m.At == "/" {
+			p.useAsRoot()
+			continue
+		}
 		mount := wire.Mount{At: path.Clean(m.At), Attr: inert, Layer: len(p.root.Layers) - 1, Sub: m.Sub, Make: l.Access == vfs.Scratch}
 		if m.ReadOnly || l.Access == vfs.ReadOnly {
 			mount.Attr |= unix.MOUNT_ATTR_RDONLY

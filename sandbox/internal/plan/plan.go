@@ -13,6 +13,7 @@ import (
 	"github.com/cordon-run/cordon/guest/wire"
 	"github.com/cordon-run/cordon/images"
 	"github.com/cordon-run/cordon/sandbox/internal/client"
+	"github.com/cordon-run/cordon/sandbox/internal/oci"
 	"github.com/cordon-run/cordon/sandbox/internal/seccomp"
 	"github.com/cordon-run/cordon/vfs"
 )
@@ -32,6 +33,9 @@ func Boot(spec *specs.Spec, layers []vfs.Layer, files []images.File) (*wire.Boot
 		if err := p.addLayer(l); err != nil {
 			return nil, err
 		}
+	}
+	if spec.Root.Readonly != (p.root.Image == 0) {
+		return nil, errors.New("a root is writable exactly if a layer is mounted there")
 	}
 	p.addDevices()
 	// Parents first. At the same path, what was added later covers the rest.
@@ -61,9 +65,15 @@ func UseCgroup(plan *wire.Boot, path string) (err error) {
 }
 
 func workload(spec *specs.Spec) (w wire.Workload, err error) {
-	// The agent knows only one way to start a process, the strictest.
-	if process := spec.Process; !process.NoNewPrivileges || len(process.Capabilities.Bounding) > 0 || !spec.Root.Readonly {
-		return w, errors.New("the agent grants neither capabilities, new privileges nor a writable root")
+	if !spec.Process.NoNewPrivileges {
+		return w, errors.New("the agent grants no new privileges")
+	}
+	for _, name := range spec.Process.Capabilities.Bounding {
+		bit, ok := oci.RootCapabilities[name]
+		if !ok {
+			return w, fmt.Errorf("the agent does not grant %s", name)
+		}
+		w.Capabilities |= 1 << bit
 	}
 	resources := map[string]int{"RLIMIT_CORE": unix.RLIMIT_CORE, "RLIMIT_NOFILE": unix.RLIMIT_NOFILE, "RLIMIT_NPROC": unix.RLIMIT_NPROC}
 	for _, r := range spec.Process.Rlimits {
@@ -73,7 +83,11 @@ func workload(spec *specs.Spec) (w wire.Workload, err error) {
 		}
 		w.Rlimits = append(w.Rlimits, wire.Rlimit{Resource: resource, Soft: r.Soft, Hard: r.Hard})
 	}
-	w.Umask = *spec.Process.User.Umask
+	user := spec.Process.User
+	w.UID, w.GID, w.Umask = int(user.UID), int(user.GID), *user.Umask
+	for _, gid := range user.AdditionalGids {
+		w.Groups = append(w.Groups, int(gid))
+	}
 	w.Filter, err = seccomp.Compile(spec.Linux.Seccomp)
 	return w, err
 }

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -35,16 +36,22 @@ func (p *planner) handOver(l vfs.Layer, layer *wire.Layer) (err error) {
 			return err
 		}
 	}
+	// A workload that can chown must not give the host's files away.
+	key := idMapKey{owner{source.Uid, source.Gid}, p.capable && l.Access == vfs.WriteThrough}
+	if p.root != nil && strings.HasPrefix(l.Source+"/", p.root.Dir+"/") && p.root.Owned {
+		// With the workload's own map, each file has the owner that the image gave it.
+		key.owner = owner{p.id.User.UID, p.id.User.GID}
+	}
 	var idMap *os.File
 	if !l.Public && l.Access != vfs.Scratch {
-		if idMap, err = p.id.idMap(owner{source.Uid, source.Gid}); err != nil {
+		if idMap, err = p.id.idMap(key); err != nil {
 			return err
 		}
 	}
 	err = p.detach(&layer.Source, idMap, l.Access == vfs.WriteThrough)
 	if idMap != nil && (errors.Is(err, unix.EINVAL) || errors.Is(err, unix.EPERM)) {
 		return fmt.Errorf("its file system cannot be id-mapped (%w), which Cordon needs when it is root: "+
-			"run Cordon as an ordinary user, or use --snapshot for a workspace", err)
+			"run Cordon as an ordinary user, use --snapshot for a workspace, or move the image store with CORDON_IMAGES", err)
 	}
 	if err == nil && l.Access == vfs.CopyOnWrite {
 		err = p.detach(&layer.Changes, nil, false)
@@ -81,7 +88,7 @@ func (p *planner) ownable(dir string) bool {
 	defer trial.close()
 	var st unix.Stat_t
 	if unix.Stat(dir, &st) == nil {
-		idMap, err := p.id.idMap(owner{st.Uid, st.Gid})
+		idMap, err := p.id.idMap(idMapKey{owner: owner{st.Uid, st.Gid}})
 		ok = err == nil && trial.detach(&wire.Tree{Path: dir}, idMap, false) == nil
 	}
 	p.mappable[dir] = ok

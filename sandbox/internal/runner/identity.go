@@ -7,10 +7,10 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 
 	"github.com/opencontainers/runtime-spec/specs-go"
 
+	"github.com/cordon-run/cordon/images"
 	"github.com/cordon-run/cordon/sandbox/internal/oci"
 )
 
@@ -30,9 +30,26 @@ type identity struct {
 	// nothing, and sees its files through id-mapped mounts.
 	root             bool
 	hostUID, hostGID int
+	// mapper is for root, and is shared by all of a Runner's identities.
+	*mapper
+}
 
-	mu     sync.Mutex
-	idMaps map[owner]*os.File
+// as returns the identity in which the workload is an image's user. On the host
+// it keeps its ids, so that a session's files stay its own in any image.
+func (id *identity) as(user images.User) *identity {
+	other := *id
+	other.User = specs.User{UID: user.UID, GID: user.GID, Username: user.Name, Umask: id.User.Umask}
+	if id.root {
+		other.User.AdditionalGids = user.Groups
+		other.UIDs, other.GIDs = swapped(user.UID, id.uids), swapped(user.GID, id.gids)
+	} else {
+		other.UIDs, other.GIDs = single(user.UID, id.hostUID), single(user.GID, id.hostGID)
+	}
+	return &other
+}
+
+func single(inside uint32, host int) []specs.LinuxIDMapping {
+	return []specs.LinuxIDMapping{{ContainerID: inside, HostID: uint32(host), Size: 1}}
 }
 
 func chooseIdentity() (*identity, error) {
@@ -69,9 +86,7 @@ func chooseIDs() (*identity, error) {
 		user.Username = name
 	}
 	return &identity{hostUID: uid, hostGID: gid, Identity: oci.Identity{
-		User: user,
-		UIDs: []specs.LinuxIDMapping{{ContainerID: user.UID, HostID: uint32(uid), Size: 1}},
-		GIDs: []specs.LinuxIDMapping{{ContainerID: user.GID, HostID: uint32(gid), Size: 1}},
+		User: user, UIDs: single(user.UID, uid), GIDs: single(user.GID, gid),
 	}}, nil
 }
 
@@ -79,13 +94,17 @@ func (id *identity) String() string {
 	if id.root {
 		return fmt.Sprintf("user %d inside is the unprivileged user %d on the host; files are id-mapped", id.User.UID, id.hostUID)
 	}
+	if id.User.UID == 0 {
+		return fmt.Sprintf("root inside is the host's %d:%d, and there is no other id: chown and su report success and change nothing", id.hostUID, id.hostGID)
+	}
 	return fmt.Sprintf("one id, the host's %d:%d, so chown fails, and so does changing a file of another owner or group "+
 		"unless --snapshot copies it", id.hostUID, id.hostGID)
 }
 
 func rootIdentity(uids, gids uint32) *identity {
 	return &identity{
-		root: true, hostUID: int(uids + workloadID), hostGID: int(gids + workloadID), idMaps: map[owner]*os.File{},
+		root: true, hostUID: int(uids + workloadID), hostGID: int(gids + workloadID),
+		mapper: &mapper{uids: uids, gids: gids, made: map[idMapKey]*os.File{}},
 		Identity: oci.Identity{
 			User: specs.User{UID: workloadID, GID: workloadID, Username: "sandbox"},
 			UIDs: []specs.LinuxIDMapping{{HostID: uids, Size: rangeSize}},

@@ -6,21 +6,40 @@ import (
 	"os"
 	"runtime"
 	"strconv"
-	"strings"
+	"sync"
 	"syscall"
 
+	"github.com/opencontainers/runtime-spec/specs-go"
 	"golang.org/x/sys/unix"
 )
 
 type owner struct{ uid, gid uint32 }
 
+type idMapKey struct {
+	owner
+	// alone leaves every other owner out, so that no file can be given to one.
+	alone bool
+}
+
+// mapper holds the user namespaces for id-mapped mounts.
+type mapper struct {
+	uids, gids uint32 // the first of each range
+
+	mu   sync.Mutex
+	made map[idMapKey]*os.File
+}
+
 // idMap returns a user namespace that, put on a mount, gives an owner's files
 // to the workload.
-func (id *identity) idMap(o owner) (*os.File, error) {
-	id.mu.Lock()
-	defer id.mu.Unlock()
-	if ns := id.idMaps[o]; ns != nil {
+func (m *mapper) idMap(key idMapKey) (*os.File, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if ns := m.made[key]; ns != nil {
 		return ns, nil
+	}
+	uids, gids := swapped(key.uid, m.uids), swapped(key.gid, m.gids)
+	if key.alone {
+		uids, gids = uids[:1], gids[:1]
 	}
 	pid, err := exitedChildInUserNamespace()
 	if err != nil {
@@ -32,27 +51,33 @@ func (id *identity) idMap(o owner) (*os.File, error) {
 		}
 	}()
 	proc := "/proc/" + strconv.Itoa(pid)
-	if err := os.WriteFile(proc+"/uid_map", []byte(swapped(o.uid, id.UIDs[0].HostID)), 0); err != nil {
+	if err := os.WriteFile(proc+"/uid_map", mapFile(uids), 0); err != nil {
 		return nil, err
 	}
-	if err := os.WriteFile(proc+"/gid_map", []byte(swapped(o.gid, id.GIDs[0].HostID)), 0); err != nil {
+	if err := os.WriteFile(proc+"/gid_map", mapFile(gids), 0); err != nil {
 		return nil, err
 	}
 	ns, err := os.Open(proc + "/ns/user")
 	if err == nil {
-		id.idMaps[o] = ns
+		m.made[key] = ns
 	}
 	return ns, err
 }
 
-// swapped writes an id map onto the range that starts at base, in which id and
-// the workload's have changed places. Other owners stay mapped, since
-// overlayfs cannot copy up what has no owner.
-func swapped(id, base uint32) string {
-	var b strings.Builder
+func mapFile(mappings []specs.LinuxIDMapping) (text []byte) {
+	for _, m := range mappings {
+		text = fmt.Appendln(text, m.ContainerID, m.HostID, m.Size)
+	}
+	return text
+}
+
+// swapped returns an id map onto the range that starts at base, in which id and
+// the workload's have changed places. Id comes first. Other owners stay mapped,
+// since overlayfs cannot copy up what has no owner.
+func swapped(id, base uint32) (mappings []specs.LinuxIDMapping) {
 	line := func(from, to, size uint32) {
 		if size > 0 {
-			fmt.Fprintln(&b, from, base+to, size)
+			mappings = append(mappings, specs.LinuxIDMapping{ContainerID: from, HostID: base + to, Size: size})
 		}
 	}
 	low, high := min(id, workloadID), max(id, workloadID)
@@ -67,7 +92,7 @@ func swapped(id, base uint32) string {
 			line(workloadID, id, 1)
 		}
 	}
-	return b.String()
+	return mappings
 }
 
 // exitedChildInUserNamespace makes a user namespace the cheapest way: a child

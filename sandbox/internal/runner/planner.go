@@ -20,6 +20,10 @@ type planner struct {
 	owned []int // those of fds to close afterwards
 	// mappable remembers the answers of ownable.
 	mappable map[string]bool
+	// root is the OCI image, if there is one.
+	root *images.Root
+	// capable says that the workload has capabilities.
+	capable bool
 }
 
 func (p *planner) plan(spec *specs.Spec, layers []vfs.Layer, files []images.File, group *cgroup.Group) (*wire.Boot, error) {

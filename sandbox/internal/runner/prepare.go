@@ -22,9 +22,36 @@ type Spec struct {
 	Compose func(images.HostOptions) (*images.Image, error)
 	// KVM shows /dev/kvm.
 	KVM bool
+	// Root is the OCI image that Compose is for, if any. The workload is its user.
+	Root *images.Root
+	// ForAll is for a file server, which acts for each of Root's users in turn.
+	ForAll bool
 }
 
-func (r *Runner) identityFor(Spec) (*identity, error) { return r.identity() }
+func (r *Runner) identityFor(spec Spec) (*identity, error) {
+	id, err := r.identity()
+	if err != nil || spec.Root == nil {
+		return id, err
+	}
+	return id.as(spec.Root.User), nil
+}
+
+// Confinement returns what a Spec's image decides of its workload's confinement.
+func (r *Runner) Confinement(spec Spec) (oci.Options, error) {
+	id, err := r.identityFor(spec)
+	if err != nil {
+		return oci.Options{}, err
+	}
+	return id.confinement(spec), nil
+}
+
+func (id *identity) confinement(spec Spec) oci.Options {
+	isRoot := id.User.UID == 0
+	return oci.Options{
+		Identity: id.Identity, Limits: spec.Limits, Filter: seccomp.Options{FakeIDs: isRoot && !id.root},
+		Writable: spec.Root != nil && !spec.ForAll, Capable: isRoot || spec.ForAll && id.root,
+	}
+}
 
 // prepare makes what the sandbox needs on the host, and the plan for the agent.
 func (s *Box) prepare(p *planner, spec Spec, guest string) (plan *wire.Boot, env []string, err error) {
@@ -38,7 +65,7 @@ func (s *Box) prepare(p *planner, spec Spec, guest string) (plan *wire.Boot, env
 	}
 	user := p.id.User
 	image, err := spec.Compose(images.HostOptions{
-		Dir: spec.Dir, Cache: spec.Cache, Hidden: spec.Hidden, Above: spec.Layers, Ownable: p.ownable,
+		Dir: spec.Dir, Cache: spec.Cache, Hidden: spec.Hidden, Above: spec.Layers, Ownable: p.ownable, OneID: !p.id.root,
 		User: images.User{Name: user.Username, UID: user.UID, GID: user.GID}, Hostname: oci.Hostname,
 	})
 	if err != nil {
@@ -47,14 +74,12 @@ func (s *Box) prepare(p *planner, spec Spec, guest string) (plan *wire.Boot, env
 	s.release = image.Release
 
 	cpus := s.processors()
-	confinement := oci.Spec(oci.Options{
-		Identity: p.id.Identity,
-		Limits:   spec.Limits,
-		Filter: seccomp.Options{
-			RefuseModes: refusedModes(spec.Layers, p.id), FixedCPUs: len(cpus) > 0, StayVisible: !p.id.root,
-			Assist: has(spec.Layers, vfs.CopyOnWrite),
-		},
-	})
+	options := p.id.confinement(spec)
+	filter := &options.Filter
+	filter.RefuseModes, filter.FixedCPUs, filter.StayVisible = refusedModes(spec.Layers, p.id), len(cpus) > 0, !p.id.root
+	filter.Assist = spec.Root != nil || has(spec.Layers, vfs.CopyOnWrite)
+	p.root, p.capable = spec.Root, options.Capable
+	confinement := oci.Spec(options)
 	confinement.Process.Rlimits = append(confinement.Process.Rlimits, s.rlimits()...)
 	agent := vfs.Layer{Source: guest, Public: true, Mounts: []vfs.Mount{{At: wire.AgentPath}}}
 	plan, err = p.plan(confinement, slices.Concat(image.Layers, spec.Layers, []vfs.Layer{agent}), slices.Concat(image.Files, spec.Files), s.group)
@@ -64,10 +89,13 @@ func (s *Box) prepare(p *planner, spec Spec, guest string) (plan *wire.Boot, env
 	if err != nil {
 		return nil, nil, err
 	}
-	plan.Workload.CPUs = cpus
+	plan.Workload.CPUs, plan.Shell = cpus, ShellOf(spec.Root)
 	planNetwork(plan, spec.Spec)
 	s.info = s.describe(len(cpus))
 	s.info.Identity, s.info.Image, s.info.Notes = p.id.String(), images.HostName, image.Notes
+	if spec.Root != nil {
+		s.info.Image = spec.Root.Name
+	}
 	return plan, client.MergeEnv(image.Env, spec.Env), nil
 }
 

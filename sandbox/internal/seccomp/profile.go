@@ -21,6 +21,9 @@ type Options struct {
 	StayVisible bool
 	// Assist shows renames and links to the agent, for an overlay workspace.
 	Assist bool
+	// FakeIDs reports changes of owner and user as made. Package managers insist
+	// on them, and root in a sandbox with one id has no other to change to.
+	FakeIDs bool
 }
 
 const newNamespaces = unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWNET |
@@ -67,6 +70,10 @@ func Workload(o Options) *specs.LinuxSeccomp {
 	}
 	if o.FixedCPUs {
 		p.refuse(unix.EPERM, []string{"sched_setaffinity"})
+	}
+	if o.FakeIDs {
+		p.refuse(0, known("chown", "fchown", "fchownat", "lchown", "setgroups",
+			"setuid", "setreuid", "setresuid", "setgid", "setregid", "setresgid"))
 	}
 	p.refuseModes(o.RefuseModes)
 	if o.Assist {
