@@ -61,7 +61,7 @@ func (r *Root) findHome(oneID bool) string {
 func (r *Root) addRoot(h *hostImage) error {
 	l := vfs.Layer{
 		Access: vfs.CopyOnWrite, Source: r.Dir, Mounts: []vfs.Mount{{At: "/"}},
-		Dir: filepath.Join(h.Dir, "root-"+strings.ReplaceAll(r.Digest, ":", "-")),
+		Dir: filepath.Join(h.Dir, "root-"+strings.ReplaceAll(r.ID, ":", "-")),
 	}
 	h.Layers = append(h.Layers, l)
 	return errors.Join(makeDir(l.Dir), makeDir(l.Upper()), makeDir(l.Work()))

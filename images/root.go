@@ -21,7 +21,8 @@ const maxSetting = 1 << 20
 
 // A Root is what the host needs to know of an OCI image before a sandbox starts in it.
 type Root struct {
-	Name, Digest string
+	// ID is the digest of its configuration, and so stands for its files too.
+	Name, ID string
 	// Dir holds the image's files. Owned says that they have the image's owners.
 	Dir   string
 	Owned bool
@@ -35,7 +36,7 @@ type Root struct {
 
 // Inspect finds an image's user and shell.
 func Inspect(image *oci.Image) (_ *Root, err error) {
-	r := &Root{Name: image.Name, Digest: image.Digest, Owned: image.Owned, env: image.Env}
+	r := &Root{Name: oci.Familiar(image.Name), ID: image.ID, Owned: image.Owned, env: image.Env}
 	if r.Dir, err = filepath.EvalSymlinks(image.Root); err != nil {
 		return nil, fmt.Errorf("open the image %s: %w", r.Name, err)
 	}

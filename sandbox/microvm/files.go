@@ -38,6 +38,8 @@ type fileServer struct {
 	// plan and env are for the machine's agent.
 	plan *wire.Boot
 	env  []string
+	// root is the OCI image, if there is one.
+	root *images.Root
 	// lifetimes are the server's arguments.
 	lifetimes []string
 	// ended receives why the server ended, which is nil if its stream did first.
@@ -46,7 +48,14 @@ type fileServer struct {
 
 func (l *launch) startFileServer(ctx context.Context) (_ *fileServer, err error) {
 	f := &fileServer{ended: make(chan error, 1)}
-	spec := l.spec
+	found := runner.Spec{Spec: l.spec, Compose: images.Bare}
+	if l.image.Root == "" {
+		if found, err = runner.WithImage(ctx, l.spec, sandbox.MicroVM); err != nil {
+			return nil, err
+		}
+	}
+	spec := found
+	f.root, spec.ForAll = found.Root, found.Root != nil
 	spec.Files, spec.Connect = nil, nil
 	// On a tmpfs, what it writes counts as its memory.
 	spec.Env, spec.Limits = []string{"GOMAXPROCS=2"}, sandbox.Limits{Memory: 1024*mib + spec.Limits.FileSize, Pids: 32}
@@ -54,23 +63,21 @@ func (l *launch) startFileServer(ctx context.Context) (_ *fileServer, err error)
 		return map[vfs.Access]time.Duration{vfs.Scratch: settled, vfs.CopyOnWrite: live, vfs.ReadOnly: live}[access]
 	})
 	var image *images.Image
-	f.Box, err = l.runner.Start(ctx, runner.Spec{Spec: spec, Compose: func(o images.HostOptions) (_ *images.Image, err error) {
-		o.Above, o.User.UID, o.User.GID = l.spec.Layers, wire.MachineUser, wire.MachineUser
-		compose := images.Bare
-		if l.image.Root == "" {
-			compose = images.Host
+	spec.Compose = func(o images.HostOptions) (_ *images.Image, err error) {
+		if o.Above = l.spec.Layers; found.Root == nil {
+			o.User.UID, o.User.GID = wire.MachineUser, wire.MachineUser
 		}
-		if image, err = compose(o); err != nil {
+		if image, err = found.Compose(o); err != nil {
 			return nil, err
 		}
 		layers := f.gather(image.Layers, func(vfs.Access) time.Duration { return settled })
 		return &images.Image{Layers: layers, Notes: image.Notes, Release: image.Release}, nil
-	}})
-	if err != nil {
+	}
+	if f.Box, err = l.runner.Start(ctx, spec); err != nil {
 		return nil, err
 	}
 	f.env = client.MergeEnv(image.Env, slices.Concat(l.image.Env, l.spec.Env))
-	f.plan, err = l.plan(image)
+	f.plan, err = l.plan(found, image)
 	return f, err
 }
 
@@ -95,13 +102,15 @@ func (f *fileServer) gather(layers []vfs.Layer, lifetime func(vfs.Access) time.D
 }
 
 // plan is the namespace tier's, with the served folders in place of the host's.
-func (l *launch) plan(image *images.Image) (*wire.Boot, error) {
-	user, err := l.runner.User()
+func (l *launch) plan(found runner.Spec, image *images.Image) (*wire.Boot, error) {
+	options, err := l.runner.Confinement(found)
 	if err != nil {
 		return nil, err
 	}
-	user.UID, user.GID = wire.MachineUser, wire.MachineUser
-	confinement := oci.Spec(oci.Options{Identity: oci.Identity{User: user}, Limits: l.spec.Limits})
+	if user := &options.Identity.User; found.Root == nil {
+		user.UID, user.GID = wire.MachineUser, wire.MachineUser
+	}
+	confinement := oci.Spec(options)
 	guest, err := l.runner.Guest()
 	if err != nil {
 		return nil, err
@@ -123,18 +132,21 @@ func (l *launch) plan(image *images.Image) (*wire.Boot, error) {
 	if l.image.Root != "" {
 		boot.Root.Base = wire.MachineRoot
 	}
-	boot.Workload.Report = true
+	boot.Workload.Report, boot.Shell = true, runner.ShellOf(found.Root)
 	plan.Network(boot, l.spec.Connect != nil)
 	return boot, plan.UseCgroup(boot, wire.MachineCgroup)
 }
 
 // serve starts the server on a machine's stream, which it takes over.
 func (f *fileServer) serve(stream *os.File, spec sandbox.Spec) {
+	args := append([]string{wire.AgentPath, wire.ServeArg}, f.lifetimes...)
+	if f.root != nil {
+		args = append(args, wire.SameIDsArg)
+	}
 	go func() {
 		words := &client.Head{Max: 300}
 		exit, err := f.ExecOn(context.Background(), stream, sandbox.Command{
-			Args:  append([]string{wire.AgentPath, wire.ServeArg}, f.lifetimes...),
-			Place: sandbox.Place{Dir: "/", MaxFileSize: spec.Limits.FileSize}, Stdout: onWrite(spec.Wrote), Stderr: words,
+			Args: args, Place: sandbox.Place{Dir: "/", MaxFileSize: spec.Limits.FileSize}, Stdout: onWrite(spec.Wrote), Stderr: words,
 		})
 		switch {
 		case f.Watch().Memory > 0:

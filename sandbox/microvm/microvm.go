@@ -18,7 +18,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/cordon-run/cordon/images"
+	"github.com/cordon-run/cordon/images/oci"
 	"github.com/cordon-run/cordon/images/vm"
 	"github.com/cordon-run/cordon/sandbox"
 	"github.com/cordon-run/cordon/sandbox/internal/runner"
@@ -118,19 +118,27 @@ func (b *backend) Start(ctx context.Context, spec sandbox.Spec) (sandbox.Sandbox
 		l.image.Release()
 		return nil, err
 	}
+	if root := s.files.root; root != nil {
+		s.info.Image, s.info.Identity = root.Name, "in the VM, "+s.files.Info().Identity
+	}
 	return s, nil
 }
 
-// useImage returns the kernel and root disk. The host image needs no disk.
+// useImage returns the kernel and root disk. The host's image and OCI images
+// need no disk, as the file server has their files.
 func (b *backend) useImage(ctx context.Context, spec sandbox.Spec) (image *vm.Image, err error) {
 	if spec.Images == "" {
 		return nil, errors.New("a microVM needs a folder to keep its images in, and Spec.Images is empty")
 	}
 	store := vm.Open(spec.Images)
-	if spec.Image == images.HostName {
-		image, err = store.UseKernel(ctx, b.Progress)
-	} else {
+	if spec.Image == "" || runner.IsBuilt(spec) {
 		image, err = store.Use(ctx, cmp.Or(spec.Image, vm.Base), b.Progress)
+	} else if _, err = runner.WithImage(ctx, spec, sandbox.MicroVM); err == nil {
+		image, err = store.UseKernel(ctx, b.Progress)
+	} else if errors.Is(err, oci.ErrUnknown) && !oci.IsReference(spec.Image) {
+		// A plain word is likelier meant for a built image, and this error lists those.
+		_, err = store.Recipe(spec.Image)
+		err = fmt.Errorf("%w, or get it with \"cordon image pull\"", cmp.Or(err, vm.ErrUnknown))
 	}
 	if errors.Is(err, vm.ErrUnavailable) {
 		return nil, fmt.Errorf("%w %q: %w", sandbox.ErrUnavailable, sandbox.MicroVM, err)

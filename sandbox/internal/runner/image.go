@@ -60,7 +60,7 @@ func compose(store *oci.Store, root *images.Root, o images.HostOptions) (*images
 	if err != nil {
 		return nil, err
 	}
-	if held.Digest != root.Digest {
+	if held.ID != root.ID {
 		held.Release()
 		return nil, fmt.Errorf("the image %s was replaced while the sandbox started; try again", root.Name)
 	}
