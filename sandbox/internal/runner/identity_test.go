@@ -10,7 +10,7 @@ func TestSwappedMapsEachIDOnce(t *testing.T) {
 	const base = 500_000
 	for _, id := range []uint32{0, 1, 999, 1000, 1001, 65535, 65536, 1_500_000_000} {
 		to, taken := map[uint32]uint32{}, map[uint32]bool{}
-		for line := range strings.Lines(swapped(id, base)) {
+		for line := range strings.Lines(string(mapFile(swapped(id, base)))) {
 			var from, target, size uint32
 			if _, err := fmt.Sscan(line, &from, &target, &size); err != nil {
 				t.Fatal(err)
