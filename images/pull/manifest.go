@@ -108,7 +108,7 @@ func variant(p v1.Platform) string {
 }
 
 func platformName(p v1.Platform) string {
-	return strings.TrimSuffix(p.OS+"/"+p.Architecture+"/"+p.Variant, "/")
+	return plain(strings.TrimSuffix(p.OS+"/"+p.Architecture+"/"+p.Variant, "/"))
 }
 
 func (j *job) wrongPlatform(offered ...string) error {

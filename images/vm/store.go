@@ -60,6 +60,9 @@ func Open(dir string) *Store {
 	return s
 }
 
+// Dir is the folder that the store was opened in.
+func (s *Store) Dir() string { return s.dir }
+
 func (s *Store) path(names ...string) string { return filepath.Join(s.dir, filepath.Join(names...)) }
 
 // exists reports whether the store has been made, and refuses one of another format.

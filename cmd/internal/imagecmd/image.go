@@ -3,12 +3,12 @@ package imagecmd
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/cordon-run/cordon/images/oci"
 	"github.com/cordon-run/cordon/images/vm"
 )
 
@@ -21,20 +21,24 @@ type commands struct {
 func Command(open func() (*vm.Store, error), ctx func() context.Context) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "image",
-		Short: "Build and manage the kernels and root file systems that microVMs boot",
-		Long: `An image is a guest kernel and a root file system, made from Debian's packages.
+		Short: "Get, build and manage the images that sandboxes run in",
+		Long: `An OCI image, such as python:3.13, comes from a registry or a file, and runs in
+every Linux tier. It is pulled on first use.
+
+A VM image is a guest kernel and a root file system, made from Debian's packages.
 The image "base" has bash, coreutils, git, curl, make and python3, and is built
 on first use. A recipe adds packages to it, or brings another kernel.
 
 Images are kept in $CORDON_IMAGES, by default $CORDON_HOME/images.`,
-		Example: `  cordon image build
+		Example: `  cordon image pull python:3.13
+  docker save app:dev | cordon image import -
   cordon image build node.yaml
   cordon run --tier microvm --image node -- npm test`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	c := commands{open, ctx}
-	cmd.AddCommand(c.build(), c.list(), c.remove(), c.prune())
+	cmd.AddCommand(c.pull(), c.importFiles(), c.build(), c.list(), c.remove(), c.prune())
 	return cmd
 }
 
@@ -53,24 +57,17 @@ func (c commands) completeNames(_ *cobra.Command, given []string, prefix string)
 	if err != nil {
 		return nil, cobra.ShellCompDirectiveError
 	}
-	infos, _ := store.List() // Offer those that can be read.
+	// Offer those that can be read.
+	built, _ := store.List()
+	pulled, _ := oci.Open(store.Dir()).List()
 	var names []cobra.Completion
-	for _, info := range infos {
-		if strings.HasPrefix(info.Name, prefix) && !slices.Contains(given, info.Name) {
-			names = append(names, info.Name)
-		}
+	for _, info := range built {
+		names = append(names, info.Name)
 	}
-	return names, cobra.ShellCompDirectiveNoFileComp
-}
-
-func size(bytes int64) string {
-	switch {
-	case bytes == 0:
-		return "0 B"
-	case bytes < 1<<20:
-		return fmt.Sprintf("%.0f KiB", float64(bytes)/(1<<10))
-	case bytes < 1<<30:
-		return fmt.Sprintf("%.0f MiB", float64(bytes)/(1<<20))
+	for _, info := range pulled {
+		names = append(names, oci.Familiar(info.Name))
 	}
-	return fmt.Sprintf("%.1f GiB", float64(bytes)/(1<<30))
+	return slices.DeleteFunc(names, func(name string) bool {
+		return !strings.HasPrefix(name, prefix) || slices.Contains(given, name)
+	}), cobra.ShellCompDirectiveNoFileComp
 }

@@ -117,13 +117,21 @@ func TestEmptyStore(t *testing.T) {
 	expect(t, store, `\[\]\n`, "ls", "--json")
 	expect(t, store, "Freed 0 B.\n", "prune")
 	for args, want := range map[string]string{
-		"rm":                         "name the images",
-		"rm base":                    "has not been built",
-		"build none.yaml":            "none.yaml: no such file or directory; nor has an image that name",
-		"build --name A":             "cannot name an image",
-		"build --modules /":          "a kernel of your own",
-		"build --kernel /etc/passwd": "/etc/passwd is not an x86-64 Linux kernel",
-		"pull":                       `unknown command "pull"`,
+		"rm":                                   "name the images",
+		"rm base":                              "has not been built",
+		"build none.yaml":                      "none.yaml: no such file or directory; nor has an image that name",
+		"build --name A":                       "cannot name an image",
+		"build --modules /":                    "a kernel of your own",
+		"build --kernel /etc/passwd":           "/etc/passwd is not an x86-64 Linux kernel",
+		"push":                                 `unknown command "push"`,
+		"pull":                                 "name the images",
+		"pull 127.0.0.1:1/App":                 "cannot name an image",
+		"pull 127.0.0.1:1/app --max-size lots": "--max-size",
+		"pull 127.0.0.1:1/app --max-entries 0": "--max-entries",
+		"pull 127.0.0.1:1/app --platform windows/amd64": "not a platform of Linux",
+		"import":             "name one file",
+		"import none.tar":    "none.tar: no such file",
+		"rm 127.0.0.1:1/app": "no such image",
 	} {
 		if _, err := run(t, store, strings.Fields(args)...); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", args, err, want)
