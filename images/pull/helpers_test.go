@@ -4,6 +4,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -101,7 +102,7 @@ func (s store) refused(err error, want string) {
 		s.t.Errorf("got %v, want %q", err, want)
 	}
 	check(s.t, filepath.WalkDir(s.dir, func(path string, _ fs.DirEntry, err error) error {
-		if name := strings.TrimPrefix(path, s.dir); !strings.Contains(" /oci /oci/format /oci/roots ", name+" ") {
+		if name := strings.TrimPrefix(path, s.dir); !slices.Contains([]string{"", "/oci", "/oci/format", "/oci/roots"}, name) {
 			s.t.Errorf("%s is left after %q", name, want)
 		}
 		return err

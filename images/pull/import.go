@@ -139,7 +139,7 @@ func listing(all []candidate, label string, entry v1.Descriptor) []candidate {
 		if c.label == label && entry.Platform != nil && !slices.ContainsFunc(c.entries, func(d v1.Descriptor) bool {
 			return d.Platform == nil || d.Platform.Equals(*entry.Platform)
 		}) {
-			all[i].entries = append(c.entries, entry)
+			all[i].entries = append(all[i].entries, entry)
 			return all
 		}
 	}

@@ -121,7 +121,7 @@ func TestImportPlatforms(t *testing.T) {
 }
 
 // saveByHand writes what "docker save" did before version 25, or does since.
-func saveByHand(t *testing.T, image v1.Image, old bool, tags ...string) []ocitest.Entry {
+func saveByHand(image v1.Image, old bool, tags ...string) []ocitest.Entry {
 	id := must(image.ConfigName()).Hex
 	list := savedImage{Config: "blobs/sha256/" + id, RepoTags: tags}
 	entries := []ocitest.Entry{ocitest.File("oci-layout", "{}"), ocitest.File("index.json", `{"schemaVersion": 2, "manifests": null}`)}
@@ -145,10 +145,10 @@ func TestImportFromDockerSave(t *testing.T) {
 	image := sample(t, "saved", "")
 	for _, old := range []bool{true, false} {
 		s := newStore(t)
-		untagged := tempFile(t, ocitest.Layer(t, saveByHand(t, image, old)...))
+		untagged := tempFile(t, ocitest.Layer(t, saveByHand(image, old)...))
 		_, err := s.load(untagged, "")
 		s.refused(err, "give one with --name")
-		results := must(s.load(tempFile(t, ocitest.Layer(t, saveByHand(t, image, old, one, two)...)), ""))
+		results := must(s.load(tempFile(t, ocitest.Layer(t, saveByHand(image, old, one, two)...)), ""))
 		if len(results) != 2 || !results[0].Fresh || results[1].Fresh || results[0].Digest != must(image.ConfigName()).String() {
 			t.Errorf("got %+v", results)
 		}
@@ -167,7 +167,7 @@ func TestImportFromDockerSave(t *testing.T) {
 func TestBadArchives(t *testing.T) {
 	image := sample(t, one, "")
 	changed := func(old, text string) string {
-		archive := ocitest.Layer(t, saveByHand(t, image, true, one)...)
+		archive := ocitest.Layer(t, saveByHand(image, true, one)...)
 		return tempFile(t, bytes.Replace(archive, []byte(old), []byte(text), 1))
 	}
 	withBlob := func(replace func(blob string) error) string {
@@ -205,7 +205,7 @@ func TestBadArchives(t *testing.T) {
 func TestImportFromASilentPipeCanBeInterrupted(t *testing.T) {
 	s := newStore(t)
 	r, w := io.Pipe()
-	defer w.Close()
+	defer func() { check(t, w.Close()) }()
 	ctx, cancel := context.WithCancel(t.Context())
 	go func() {
 		_, _ = w.Write([]byte("x")) // Until the import reads.

@@ -11,6 +11,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/cordon-run/cordon/images/oci"
+	"github.com/cordon-run/cordon/images/oci/ocitest"
 	"github.com/cordon-run/cordon/images/vm/internal/kernel/kerneltest"
 )
 
@@ -102,6 +104,14 @@ func TestLostKernelIsNotReplacedByAnother(t *testing.T) {
 	check(os.WriteFile(source, kerneltest.Vmlinux("6.2"), 0))
 	_, err := s.Use(t.Context(), "a", nil)
 	wantError(t, err, source, "changed", "cordon image build")
+}
+
+func TestStoreMayFirstHaveOCIImages(t *testing.T) {
+	s := Open(t.TempDir())
+	ocitest.Put(t, oci.Open(s.Dir()), "app", ocitest.Image{})
+	check(s.create(t.Context()))
+	must(s.Prune(t.Context(), true))
+	must(oci.Open(s.Dir()).Use("app")).Release()
 }
 
 func TestForeignFolderIsRefused(t *testing.T) {

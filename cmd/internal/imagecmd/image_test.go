@@ -12,6 +12,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/cordon-run/cordon/images/oci"
+	"github.com/cordon-run/cordon/images/oci/ocitest"
 	"github.com/cordon-run/cordon/images/vm"
 )
 
@@ -101,6 +103,9 @@ func TestLifeOfAnImage(t *testing.T) {
 	check(t, err)
 	snapshot.Release()
 	expect(t, store, `NAME +ID +KERNEL +SIZE +SNAPSHOTS +AGE\nbase +`+base.ID+` +`+release+` +\d+ MiB +2 MiB +\d+[mhd]\n`, "ls")
+	ocitest.Put(t, oci.Open(store.Dir()), "base", ocitest.Image{})
+	expect(t, store, `NAME +ID +KERNEL .*\nbase .*\n\nNAME +ID +PLATFORM .*\nbase:latest .*\n`, "ls")
+	expect(t, store, "Removed base:latest.*\n", "rm", "base:latest")
 	expect(t, store, "Freed 0 B.\n", "prune")
 	expect(t, store, "Freed 2 MiB.\n", "prune", "--all")
 	expect(t, store, "Removed base. Freed 0 B. Some files are in use.*\n", "rm", "base")

@@ -1,11 +1,11 @@
 package imagecmd
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
-	"strings"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
@@ -45,7 +45,7 @@ the store has, so this is also how a tag is brought up to date.`,
 				if errs = append(errs, err); err == nil {
 					printResult(cmd.OutOrStdout(), result)
 				} else if ctx.Err() != nil {
-					break
+					return context.Cause(ctx) // Unwrapped, it is the signal's exit status.
 				}
 			}
 			return errors.Join(errs...)
@@ -84,9 +84,13 @@ get the names that the archive has for them.`,
 			if f, ok := options.Stdin.(*os.File); ok && args[0] == "-" && term.IsTerminal(int(f.Fd())) {
 				return errors.New(`standard input is a terminal; pipe an archive in, as in "docker save NAME | cordon image import -"`)
 			}
-			results, err := pull.Import(c.ctx(), oci.Open(store.Dir()), args[0], name, options)
+			ctx := c.ctx()
+			results, err := pull.Import(ctx, oci.Open(store.Dir()), args[0], name, options)
 			for _, result := range results {
 				printResult(cmd.OutOrStdout(), result)
+			}
+			if err != nil && ctx.Err() != nil {
+				return context.Cause(ctx)
 			}
 			return err
 		}),
@@ -109,7 +113,7 @@ func (f *pullFlags) add(cmd *cobra.Command) {
 	flags.StringVar(&f.maxSize, "max-size", fmt.Sprintf("%dGiB", pull.DefaultMaxSize>>30), "refuse an image whose layers unpack to more than `SIZE`")
 	flags.Int64Var(&f.maxEntries, "max-entries", pull.DefaultMaxEntries, "refuse an image whose layers have more than `N` files, folders and links")
 	flags.BoolVarP(&f.quiet, "quiet", "q", false, "show no progress")
-	for _, flag := range strings.Fields("platform max-size max-entries") {
+	for _, flag := range []string{"platform", "max-size", "max-entries"} {
 		_ = cmd.RegisterFlagCompletionFunc(flag, cobra.NoFileCompletions) // It fails only for a flag that is not there.
 	}
 }

@@ -16,9 +16,10 @@ const (
 // whiteout deletes only what earlier layers made, wherever it comes in its own.
 func (t *Tree) whiteout(folder, marker string) error {
 	name := strings.TrimPrefix(marker, whiteoutPrefix)
-	if name == ".." {
+	switch name {
+	case "..":
 		return ErrOutside
-	} else if name == "" || name == "." {
+	case "", ".":
 		return errors.New("a whiteout must name a file")
 	}
 	parent, err := t.resolve(folder, deleting)
