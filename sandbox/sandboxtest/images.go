@@ -43,10 +43,10 @@ var imageCases = slices.Concat(rootCases, []testCase{
 	}},
 	{"an image's user and environment", func(f *fixture) {
 		f.spec.Env = []string{"B=spec"}
-		f.useImage(ocitest.Image{User: "app", WorkingDir: "/srv", Env: []string{"A=image", "B=image", "LANG=de_DE", "PATH=/bin"}}, f.busybox("perl"))
+		f.useImage(ocitest.Image{User: "app", WorkingDir: "/srv", Env: []string{"A=image", "B=image", "LANG=POSIX", "PATH=/bin"}}, f.busybox("perl"))
 		f.onHost("mkdir dir; touch dir/f")
 		f.prints(`echo $(id -u) $(id -g) $USER $HOME $PWD $A $B $LANG $PATH; cat ~/.profile; grep CapPrm /proc/self/status`,
-			"1234 2345 app /home/app /workspace image spec de_DE /bin\nfrom the image\nCapPrm:\t0000000000000000\n")
+			"1234 2345 app /home/app /workspace image spec POSIX /bin\nfrom the image\nCapPrm:\t0000000000000000\n")
 		f.prints(`touch ~/f /tmp/f f; /usr/bin/perl -e 'rename "dir", "moved" or die $!'; echo $(stat -c %u:%g . ~/f /tmp/f f moved)`,
 			strings.Repeat("1234:2345 ", 4)+"1234:2345\n")
 		if manyIDs {
