@@ -36,10 +36,15 @@ var rootCases = []testCase{
 		f.hostPrints("find "+f.spec.Dir+" -name made ! -uid 0 ! -gid 0 2>/dev/null | wc -l", "3\n")
 	}},
 	{"root inside may change its user, and is still watched and stopped", func(f *fixture) {
-		f.useImage(ocitest.Image{}, f.busybox())
+		f.useImage(ocitest.Image{}, f.busybox("perl", "test"), []ocitest.Entry{ocitest.Dir("home/app/dir").WithOwner(1234, 2345)})
 		f.prints(`su app -c 'touch /tmp/f; echo $(id -u) $(stat -c %u /tmp/f)'`, ifManyIDs("1234 1234\n", "0 0\n"))
 		if manyIDs {
 			f.refused(`su app -c 'echo >> /etc/passwd'`, "Permission denied")
+			f.prints(`su app -c 'for f in /etc/passwd /tmp/f; do /usr/bin/test -w $f; echo $?; done'`, "1\n0\n")
+			// The agent's help with a folder of the image lends none of root's rights.
+			const rename = `su app -c "/usr/bin/perl -e 'rename @ARGV[0], @ARGV[1] or die \$!' %s"`
+			f.ok(fmt.Sprintf(rename, "/home/app/dir /home/app/moved"))
+			f.refused(fmt.Sprintf(rename, "/home/app /home/moved"), "Permission denied")
 		}
 		ctx, cancel := context.WithCancel(f.Context())
 		defer cancel()

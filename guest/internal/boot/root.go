@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -39,7 +40,7 @@ func buildRoot(boot *wire.Boot, fds []int) (*rootTree, error) {
 	if err := t.makeStage(); err != nil {
 		return nil, err
 	}
-	if boot.Workload.Capabilities != 0 {
+	if boot.Workload.Capabilities != 0 && slices.ContainsFunc(plan.Layers, func(l wire.Layer) bool { return len(l.Sealed) > 0 }) {
 		if err := t.hardenSeals(); err != nil {
 			return nil, fmt.Errorf("seal paths against root: %w", err)
 		}

@@ -145,7 +145,7 @@ func (s *server) access(n *node, r *request) error {
 	if r.err != nil {
 		return r.err
 	}
-	return s.with(n, func(fd int) error { return unix.Access(procPath(fd), in.Mask) })
+	return s.with(n, func(fd int) error { return unix.Faccessat(unix.AT_FDCWD, procPath(fd), in.Mask, unix.AT_EACCESS) })
 }
 
 func (s *server) statfs(n *node, _ *request) error {
