@@ -121,7 +121,7 @@ func identifier(to *string) setter {
 	}
 }
 
-func textList(to *[]string, most int) setter {
+func textList(to *[]string, most int, checks ...func(string) error) setter {
 	return func(raw []byte) error {
 		if raw[0] != '[' {
 			return wrongType("an array of strings", raw)
@@ -132,7 +132,7 @@ func textList(to *[]string, most int) setter {
 			}
 			n, _ := valueLen(rest)
 			var item string
-			if err := text(&item)(rest[:n]); err != nil {
+			if err := text(&item, checks...)(rest[:n]); err != nil {
 				return fmt.Errorf("item %d %w", len(*to)+1, err)
 			}
 			*to = append(*to, item)

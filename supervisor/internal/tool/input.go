@@ -1,7 +1,9 @@
 package tool
 
 import (
+	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -9,8 +11,8 @@ import (
 	"github.com/cordon-run/cordon/sandbox"
 )
 
-// An Input is a validated call: a Bash, File, RunCode, ReadOutput, JobOutput or
-// JobKill, never a pointer to one.
+// An Input is a validated call: a Bash, File, RunCode, Wasm, ReadOutput, JobOutput
+// or JobKill, never a pointer to one.
 type Input interface{ isInput() }
 
 // Bash runs a shell command.
@@ -29,8 +31,20 @@ type File struct{ Request sandbox.FileRequest }
 
 // RunCode runs a program from its source.
 type RunCode struct {
-	// Language is the main name of a language, whichever alias the call used.
+	// Language is in lower case. For a language that Check accepts, it is the main
+	// name, whichever alias the call used.
 	Language, Code string
+	// Timeout is zero when the call sets none.
+	Timeout time.Duration
+}
+
+// Wasm runs a WASI module.
+type Wasm struct {
+	// Module is a path in the sandbox.
+	Module string
+	// Args follow the module's name.
+	Args  []string
+	Stdin string
 	// Timeout is zero when the call sets none.
 	Timeout time.Duration
 }
@@ -54,6 +68,7 @@ type JobKill struct{ Job string }
 func (Bash) isInput()       {}
 func (File) isInput()       {}
 func (RunCode) isInput()    {}
+func (Wasm) isInput()       {}
 func (ReadOutput) isInput() {}
 func (JobOutput) isInput()  {}
 func (JobKill) isInput()    {}
@@ -72,10 +87,14 @@ var tools = [...]struct {
 	{"Glob", parseGlob},
 	{"Grep", parseGrep},
 	{"RunCode", parseRunCode},
+	{"Wasm", parseWasm},
 	{"ReadOutput", parseReadOutput},
 	{"JobOutput", parseJobOutput},
 	{"JobKill", parseJobKill},
 }
+
+// ErrUnknown marks a name that no built-in tool has.
+var ErrUnknown = errors.New("unknown tool")
 
 // Parse decodes the input of the named tool. Names match exactly, null means
 // absent, and a field that the tool does not have is an error.
@@ -99,7 +118,7 @@ func Parse(name string, input json.RawMessage) (Input, error) {
 		}
 		return in, nil
 	}
-	return nil, fmt.Errorf("name %.60q is an unknown tool%s The tools are %s", name, suggest(name, names), strings.Join(names, ", "))
+	return nil, fmt.Errorf("name %.60q is an %w%s The tools are %s", name, ErrUnknown, suggest(name, names), strings.Join(names, ", "))
 }
 
 func parseBash(decode decoder) (Input, error) {
@@ -186,12 +205,24 @@ func parseGrep(decode decoder) (Input, error) {
 func parseRunCode(decode decoder) (Input, error) {
 	var in RunCode
 	err := decode(
-		required("language", text(&in.Language, knownLanguage)),
+		required("language", text(&in.Language, languageName)),
 		required("code", text(&in.Code)),
 		optional("timeout", milliseconds(&in.Timeout)),
 		optional("description", text(new(string))),
 	)
-	in.Language = findLanguage(in.Language).name
+	in.Language = cmp.Or(findLanguage(in.Language).name, foldLanguage(in.Language))
+	return in, err
+}
+
+func parseWasm(decode decoder) (Input, error) {
+	var in Wasm
+	err := decode(
+		required("module", text(&in.Module, notEmpty, noNUL)),
+		optional("args", textList(&in.Args, 10000, noNUL)),
+		optional("stdin", text(&in.Stdin)),
+		optional("timeout", milliseconds(&in.Timeout)),
+		optional("description", text(new(string))),
+	)
 	return in, err
 }
 

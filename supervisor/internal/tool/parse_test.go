@@ -41,6 +41,11 @@ var validInputs = []struct {
 		}}},
 	},
 	{"RunCode", `{"language":"C++","code":"x","timeout":0.5}`, RunCode{Language: "cpp", Code: "x", Timeout: time.Millisecond}},
+	{"RunCode", `{"language":" Lua5.4","code":"x"}`, RunCode{Language: "lua5.4", Code: "x"}},
+	{
+		"Wasm", `{"module":"a.wasm","args":["","b"],"stdin":"\u0000","timeout":7,"description":"d"}`,
+		Wasm{Module: "a.wasm", Args: []string{"", "b"}, Stdin: "\x00", Timeout: 7 * time.Millisecond},
+	},
 	{"ReadOutput", `{"artifact":"a","offset":5000000000,"limit":9}`, ReadOutput{Artifact: "a", Offset: 5e9, Limit: 9}},
 	{"JobOutput", `{"job":"j","wait":20}`, JobOutput{Job: "j", Wait: 20 * time.Millisecond}},
 	{"JobKill", `{"job":1}`, JobKill{Job: "1"}},
@@ -70,7 +75,12 @@ var invalidInputs = []struct{ name, input, want string }{
 	{"Read", `{"file_path":"f","limit":1.5}`, "input.limit must be a whole number"},
 	{"Edit", `{"old_str":"f"}`, "did you mean old_string?"},
 	{"Grep", `{"pattern":"a","output_mode":"lines"}`, "input.output_mode must be one of files_with_matches, content, count"},
-	{"RunCode", `{"language":"cobol","code":""}`, "input.language must be one of python, javascript"},
+	{"RunCode", `{"language":"print(1)","code":""}`, "input.language must be the name of a language"},
+	{"RunCode", `{"language":" ","code":""}`, "input.language must be the name of a language"},
+	{"Wasm", `{"args":[]}`, "input.module is required"},
+	{"Wasm", `{"path":"a.wasm"}`, "did you mean module?"},
+	{"Wasm", `{"module":"a.wasm","args":"-v"}`, "input.args must be an array of strings, not a string"},
+	{"Wasm", `{"module":"a.wasm","args":["a","\u0000"]}`, "input.args item 2 has a NUL"},
 	{"bash", `{}`, `"bash" is an unknown tool; did you mean Bash? The tools are Bash, Read`},
 	{"Raed", `{}`, "did you mean Read?"},
 	{"WebFetch", `{}`, "unknown tool. The tools are"},
@@ -86,6 +96,23 @@ func TestParse(t *testing.T) {
 		if got, err := Parse(c.name, []byte(c.input)); got != nil || err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%s %s gave %v, want %s", c.name, c.input, err, c.want)
 		}
+	}
+}
+
+func TestOnlyAnUnknownNameIsErrUnknown(t *testing.T) {
+	for name, want := range map[string]bool{"Resize": true, "Bash": false} {
+		if _, err := Parse(name, []byte(`{"width":1}`)); err == nil || errors.Is(err, ErrUnknown) != want {
+			t.Errorf("%s gave %v", name, err)
+		}
+	}
+}
+
+func TestCheckNamesTheLanguagesOfLinux(t *testing.T) {
+	if err := (RunCode{Language: "cobol"}).Check(); err == nil || !strings.Contains(err.Error(), "input.language must be one of python, javascript") {
+		t.Errorf("cobol gave %v", err)
+	}
+	if err := (RunCode{Language: "python"}).Check(); err != nil {
+		t.Error(err)
 	}
 }
 

@@ -83,7 +83,7 @@ func (r RunCode) Script() string {
 
 // findLanguage returns the zero language for an unknown name.
 func findLanguage(name string) language {
-	name = strings.ToLower(strings.TrimSpace(name))
+	name = foldLanguage(name)
 	for _, l := range &languages {
 		if l.name == name || slices.Contains(strings.Fields(l.aliases), name) {
 			return l
@@ -92,13 +92,25 @@ func findLanguage(name string) language {
 	return language{}
 }
 
-func knownLanguage(name string) error {
-	if findLanguage(name).name != "" {
-		return nil
+func foldLanguage(name string) string { return strings.ToLower(strings.TrimSpace(name)) }
+
+// languageName accepts more than the known languages, as a policy can register others.
+func languageName(name string) error {
+	const letters = "abcdefghijklmnopqrstuvwxyz0123456789+#._-"
+	if folded := foldLanguage(name); folded == "" || len(folded) > 64 || strings.Trim(folded, letters) != "" {
+		return fmt.Errorf("must be the name of a language, such as python or javascript, not %.60q", name)
 	}
+	return nil
+}
+
+// Check says why Script cannot run the language, or returns nil.
+func (r RunCode) Check() error {
 	var names []string
 	for _, l := range &languages {
 		names = append(names, l.name)
 	}
-	return oneOf(names...)(name)
+	if err := oneOf(names...)(r.Language); err != nil {
+		return fmt.Errorf("input.language %w", err)
+	}
+	return nil
 }

@@ -15,6 +15,8 @@ var synonyms = [...]struct{ theirs, ours string }{
 	{"dir", "path"}, {"directory", "path"}, {"include", "glob"},
 	{"ignorecase", "-i"}, {"caseinsensitive", "-i"},
 	{"id", "job"}, {"id", "artifact"}, {"timeout", "wait"},
+	{"path", "module"}, {"file", "module"}, {"program", "module"},
+	{"argv", "args"}, {"arguments", "args"}, {"input", "stdin"},
 	{"shell", "Bash"}, {"sh", "Bash"}, {"python", "RunCode"},
 	{"bashoutput", "JobOutput"}, {"killshell", "JobKill"},
 }
