@@ -87,13 +87,13 @@ func (l *list) holdsWithin(to entry, bound netip.Prefix) bool {
 	return slices.ContainsFunc(l.ofHost(to), func(it item) bool { return it.holdsPorts(to) && it.prefix.Bits() >= bound.Bits() })
 }
 
-// A Set is a compiled list of entries, in which one without a port means 80 and 443.
+// A Set is a compiled list of entries, in which one without a port means every port.
 type Set struct{ list list }
 
 // NewSet compiles entries.
 func NewSet(entries []string) (*Set, error) {
 	var s Set
-	if _, err := s.list.addAll(entries, false); err != nil {
+	if _, err := s.list.addAll(entries, true); err != nil {
 		return nil, err
 	}
 	return &s, nil
