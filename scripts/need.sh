@@ -9,6 +9,7 @@ packages=()
 for thing; do
 	case $thing in
 	bwrap) command -v bwrap || packages+=(bubblewrap) ;;
+	busybox) command -v busybox || packages+=(busybox-static) ;;
 	cc) command -v cc && command -v c++ || packages+=(build-essential) ;;
 	e2fsck) command -v e2fsck || packages+=(e2fsprogs) ;;
 	mmdebstrap) command -v mmdebstrap && [ -e /usr/share/keyrings/debian-archive-keyring.gpg ] || packages+=(mmdebstrap debian-archive-keyring) ;;

@@ -21,7 +21,7 @@ type Config struct {
 	// Lifetimes says, for an entry of Root, how long the guest may cache names
 	// and attributes from there down. Missing means not at all.
 	Lifetimes map[string]time.Duration
-	// GuestID is how the server's own user and group appear.
+	// GuestID is how the server's own user and group appear, or SameIDs.
 	GuestID uint32
 	// Wrote is called from another goroutine after files have changed: at most
 	// every 20 ms, and always after the last change.
@@ -98,6 +98,7 @@ func (s *server) serve(stream io.ReadWriter) error {
 // answer carries out a request, and returns what to send until the next call.
 func (s *server) answer(r *request) []byte {
 	s.out.begin()
+	s.owners.become(r.UID, r.GID)
 	err := s.dispatch(r)
 	if changes(r) {
 		s.changed()
@@ -205,7 +206,7 @@ func onNode(op fuse.Opcode) func(*server, *node, *request) error {
 
 // features leaves out the writeback cache, so that a write that has returned is
 // on the host, and locks, which the guest's kernel then keeps. The host's kernel
-// clears set-id bits, since the server has no capabilities.
+// clears set-id bits, since the server has no capabilities there.
 const features = fuse.AsyncRead | fuse.AtomicTrunc | fuse.BigWrites | fuse.AutoInvalData | fuse.DoReaddirplus |
 	fuse.ParallelDirops | fuse.MaxPages | fuse.CacheSymlinks | fuse.HandleKillprivV2
 

@@ -13,7 +13,6 @@ import (
 	"path/filepath"
 	"sync"
 
-	"github.com/opencontainers/runtime-spec/specs-go"
 	"golang.org/x/sys/unix"
 
 	"github.com/cordon-run/cordon/guest/wire"
@@ -35,15 +34,6 @@ func New(guest string) *Runner {
 		Guest:    sync.OnceValues(func() (string, error) { return findGuest(guest) }),
 		identity: sync.OnceValues(chooseIdentity),
 	}
-}
-
-// User returns who the workload is inside.
-func (r *Runner) User() (specs.User, error) {
-	id, err := r.identity()
-	if err != nil {
-		return specs.User{}, err
-	}
-	return id.User, nil
 }
 
 // Sweep implements the method of sandbox.Backend.
