@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/cordon-run/cordon/images/vm/internal/cache"
+	"github.com/cordon-run/cordon/images/internal/cache"
 	"github.com/cordon-run/cordon/images/vm/internal/kernel"
 )
 

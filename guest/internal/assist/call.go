@@ -133,5 +133,5 @@ func (c call) run(wanted func() bool) unix.Errno {
 		return errDeclined
 	}
 	defer unix.Close(to.dir)
-	return move(from, to, c.flags, wanted)
+	return asCaller(c.from.pid, func() unix.Errno { return move(from, to, c.flags, wanted) })
 }

@@ -128,6 +128,7 @@ func lift(e entry) (err error) {
 			kept = oldFD
 		}
 		// A folder that kept its contents is better than a failed rename.
+		_ = unix.Fchown(kept, int(st.Uid), int(st.Gid))
 		_ = unix.Fchmod(kept, st.Mode&0o7777)
 		_ = unix.UtimesNanoAt(kept, ".", []unix.Timespec{st.Atim, st.Mtim}, 0)
 	}()

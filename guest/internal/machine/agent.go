@@ -26,7 +26,7 @@ func makeCgroups() error {
 		if err := write(path.Dir(dir)+"/cgroup.subtree_control", "+memory +pids +cpu"); err != nil {
 			return fmt.Errorf("the guest kernel needs the memory, pids and cpu controllers: %w", err)
 		}
-		if err := errors.Join(os.Mkdir(dir, 0o755), os.Chown(dir+"/cgroup.procs", wire.MachineUser, -1)); err != nil {
+		if err := errors.Join(os.Mkdir(dir, 0o755), os.Chmod(dir+"/cgroup.procs", 0o666)); err != nil {
 			return err
 		}
 	}

@@ -24,6 +24,7 @@ type Client struct {
 	stream io.Closer
 	conn   *wire.Conn
 	env    []string
+	shell  string
 	// abort ends the sandbox from outside.
 	abort func()
 	gone  chan struct{}
@@ -53,7 +54,7 @@ func (e *BootError) Unwrap() error { return e.Errno }
 // The client owns stream, and calls abort when the guest fails it.
 func Boot(ctx context.Context, stream io.ReadWriteCloser, plan *wire.Boot, env []string, abort func()) (*Client, error) {
 	c := &Client{
-		stream: stream, conn: wire.NewConn(stream), env: env, abort: abort,
+		stream: stream, conn: wire.NewConn(stream), env: env, shell: plan.Shell, abort: abort,
 		gone: make(chan struct{}), processes: map[uint32]*process{},
 	}
 	err := withinBootTime(ctx, stream, func() error {

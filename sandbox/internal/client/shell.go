@@ -27,7 +27,7 @@ func (c *Client) withArgs(cmd sandbox.Command) (sandbox.Command, error) {
 	if len(cmd.Args) > 0 {
 		return cmd, nil
 	}
-	shell := cmp.Or("", "bash")
+	shell := cmp.Or(c.shell, "bash")
 	switch {
 	case shell == wire.NoShell:
 		return cmd, errors.New("the image has neither bash nor sh to run a script with: " +
