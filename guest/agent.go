@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"sync"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -11,6 +12,7 @@ import (
 	"github.com/cordon-run/cordon/guest/internal/agent"
 	"github.com/cordon-run/cordon/guest/internal/boot"
 	"github.com/cordon-run/cordon/guest/internal/capture"
+	"github.com/cordon-run/cordon/guest/internal/machine"
 	"github.com/cordon-run/cordon/guest/internal/spawn"
 	"github.com/cordon-run/cordon/guest/wire"
 )
@@ -20,6 +22,10 @@ import (
 func runAgent() error {
 	// It may have been started by descriptor, and so be called "5". Only ps cares.
 	_ = unix.Prctl(unix.PR_SET_NAME, uintptr(unsafe.Pointer(unsafe.StringData("cordon-guest\x00"))), 0, 0, 0)
+	trap := sync.OnceValues(capture.Prepare)
+	if os.Getenv(machine.LateStream) != "" {
+		_, _ = trap() // It goes into the snapshot.
+	}
 	stream, err := openStream()
 	if err != nil {
 		return fmt.Errorf("open the stream to the host: %w", err)
@@ -36,8 +42,15 @@ func runAgent() error {
 	if !ok {
 		return fmt.Errorf("%w: %T before Boot", wire.ErrProtocol, first)
 	}
+	var ready wire.Ready
+	var captured *capture.Capture
+	if len(plan.Network.Route4) > 0 {
+		if captured, err = trap(); err != nil {
+			ready.Offline = err.Error()
+		}
+	}
 	var spawner *spawn.Spawner
-	if err = capture.Open(&plan.Network); err != nil {
+	if err = captured.Connect(&plan.Network); err != nil {
 		err = fmt.Errorf("set up the network: %w", err)
 	} else {
 		spawner, err = boot.Run(plan, rightsFD)
@@ -47,8 +60,8 @@ func runAgent() error {
 		errors.As(err, &failed.Errno)
 		return conn.Send(0, &failed)
 	}
-	if err := conn.Send(0, &wire.Ready{}); err != nil {
+	if err := conn.Send(0, &ready); err != nil {
 		return err
 	}
-	return agent.Serve(conn, rightsFD, spawner, plan.Workload.Report)
+	return agent.Serve(conn, rightsFD, spawner, captured, plan)
 }

@@ -58,7 +58,7 @@ func (h *hostImage) networkFiles() []File {
 	return []File{
 		{Path: "/etc/hostname", Data: h.Hostname + "\n"},
 		{Path: "/etc/hosts", Data: "127.0.0.1 localhost " + h.Hostname + "\n::1 localhost ip6-localhost ip6-loopback\n"},
-		// Nothing listens there, so a lookup fails at once.
-		{Path: "/etc/resolv.conf", Data: "nameserver 127.0.0.1\noptions attempts:1\n"},
+		// The guest agent answers there. Without a route, a lookup fails at once.
+		{Path: "/etc/resolv.conf", Data: "nameserver 198.18.0.1\n"},
 	}
 }

@@ -146,6 +146,8 @@ type Info struct {
 	Enforced map[string]string
 	// Unenforced names the limits that nothing holds.
 	Unenforced []string
+	// Offline, if set, is why no connection can leave although Spec.Connect is set.
+	Offline string
 	// Notes are worth telling the user once.
 	Notes []string
 }

@@ -19,6 +19,7 @@ type Outbox struct {
 	conn    *Conn
 	stream  uint32
 	channel Channel
+	window  int
 
 	mu      sync.Mutex
 	changed sync.Cond
@@ -28,7 +29,7 @@ type Outbox struct {
 
 // NewOutbox returns the sending end of a channel.
 func NewOutbox(conn *Conn, stream uint32, channel Channel) *Outbox {
-	o := &Outbox{conn: conn, stream: stream, channel: channel}
+	o := &Outbox{conn: conn, stream: stream, channel: channel, window: window}
 	o.changed.L = &o.mu
 	return o
 }
@@ -51,7 +52,7 @@ func (o *Outbox) Write(p []byte) (int, error) {
 func (o *Outbox) reserve(n int) int {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	for o.unacked+n > window && !o.closed {
+	for o.unacked+n > o.window && !o.closed {
 		o.changed.Wait()
 	}
 	if o.closed {
@@ -82,6 +83,7 @@ type Inbox struct {
 	conn    *Conn
 	stream  uint32
 	channel Channel
+	window  int
 
 	mu      sync.Mutex
 	changed sync.Cond
@@ -92,7 +94,7 @@ type Inbox struct {
 
 // NewInbox returns the receiving end of a channel.
 func NewInbox(conn *Conn, stream uint32, channel Channel) *Inbox {
-	in := &Inbox{conn: conn, stream: stream, channel: channel}
+	in := &Inbox{conn: conn, stream: stream, channel: channel, window: window}
 	in.changed.L = &in.mu
 	return in
 }
@@ -101,7 +103,7 @@ func NewInbox(conn *Conn, stream uint32, channel Channel) *Inbox {
 func (in *Inbox) Put(p []byte) error {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	if in.unacked += len(p); in.unacked > window {
+	if in.unacked += len(p); in.unacked > in.window {
 		return fmt.Errorf("%w: stream %d overran its window", ErrProtocol, in.stream)
 	}
 	in.queued = append(in.queued, p...)
@@ -128,7 +130,7 @@ func (in *Inbox) Drain(w io.Writer) error {
 			return err
 		}
 		// Short outputs, which are most, are never acknowledged.
-		if owed += len(batch); owed >= window/4 {
+		if owed += len(batch); owed >= in.window/4 {
 			in.ack(owed)
 			owed = 0
 		}

@@ -2,8 +2,8 @@
 // multiplexed and versioned, over one byte stream.
 //
 // A frame is a nine-byte header (payload length, stream, kind) and a payload.
-// Stream 0 carries what concerns the whole sandbox. The host opens every other
-// stream with Exec, and the guest ends it with Exit.
+// Stream 0 carries what concerns the whole sandbox. The host opens a process's
+// stream with Exec, and the guest ends it with Exit. Those from FirstRelay up are connections.
 package wire
 
 import (

@@ -32,6 +32,8 @@ const (
 	kindPong
 	kindStepClock
 	kindBreaches
+	kindDial
+	kindConnected
 )
 
 func newMessage(k kind) Message {
@@ -70,6 +72,10 @@ func newMessage(k kind) Message {
 		return new(StepClock)
 	case kindBreaches:
 		return new(Breaches)
+	case kindDial:
+		return new(Dial)
+	case kindConnected:
+		return new(Connected)
 	}
 	return nil
 }
@@ -85,12 +91,15 @@ type Ready struct {
 	// Failure is empty when the sandbox is ready.
 	Failure string
 	Errno   syscall.Errno
+	// Offline, if set, is why connections cannot be captured as was asked.
+	Offline string
 }
 
 func (*Ready) kind() kind { return kindReady }
 func (m *Ready) fields(c *codec) {
 	text(c, &m.Failure)
 	number(c, &m.Errno)
+	text(c, &m.Offline)
 }
 
 // Idle says that every process of the streams up to the frame's own has ended.
@@ -119,6 +128,8 @@ type Exec struct {
 	Terminal Resize
 	// Rlimits apply after those of the Workload.
 	Rlimits []Rlimit
+	// Owner marks the connections that its processes make.
+	Owner uint64
 }
 
 func (*Exec) kind() kind { return kindExec }
@@ -133,6 +144,7 @@ func (m *Exec) fields(c *codec) {
 	flag(c, &m.Merge)
 	m.Terminal.fields(c)
 	list(c, &m.Rlimits, rlimit)
+	number(c, &m.Owner)
 }
 
 // A Channel is one of a process's standard files.

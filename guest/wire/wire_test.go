@@ -13,7 +13,7 @@ func samples() []Message {
 	limits := []Rlimit{{Resource: 7, Soft: 1, Hard: 1<<64 - 1}}
 	files := []File{{Path: "/a", Data: "text", Link: "b"}}
 	return []Message{
-		&Hello{Version}, &Ready{"failed", 13}, &Idle{}, &Ping{}, &Pong{7}, &StepClock{-7}, &Breaches{1, 2}, &Wake{1 << 60, []byte{1}, []Setting{{"n", "v"}}},
+		&Hello{Version}, &Ready{"failed", 13, "offline"}, &Dial{1, 80}, &Connected{1, "failure", "a.test", 443, 7}, &Idle{}, &Ping{}, &Pong{7}, &StepClock{-7}, &Breaches{1, 2}, &Wake{1 << 60, []byte{1}, []Setting{{"n", "v"}}},
 		&Kill{}, &Signal{15}, &Resize{24, 80}, &Close{Stderr}, &Ack{Stdout, 1 << 20},
 		&Data{Stdout, []byte("\x00\xff")},
 		&Exec{Args: []string{"a", "", "\xff"}, Env: []string{"K=v"}, Dir: "/d", Files: true, Stdin: true, Merge: true, Terminal: Resize{1, 2}, Rlimits: limits},
@@ -24,7 +24,7 @@ func samples() []Message {
 				Mounts: []Mount{{At: "/m", Attr: 3, Type: "tmpfs", Options: []string{"o"}, Layer: 4, Sub: "s", Make: true}},
 				Files:  files, Masked: []string{"/x"}, ReadOnly: []string{"/y"},
 			},
-			Hostname: "h", Sysctls: []Setting{{"n", "v"}}, Network: Network{Netlink: [][]byte{{1}}}, AgentFilter: []byte{2},
+			Hostname: "h", Sysctls: []Setting{{"n", "v"}}, Network: Network{Loopback: []byte{1}, Route4: []byte{4}, Route6: []byte{6}, Relay: true}, AgentFilter: []byte{2},
 			Workload: Workload{Umask: 0o22, Rlimits: limits, Filter: []byte{3}, TaskFDs: []int{3}, Cgroup: "/g", CPUs: []int{0, 1}},
 		},
 	}

@@ -21,7 +21,7 @@ import (
 
 // Raise these when the same recipe would give a different part.
 const (
-	kernelFormat = "kernel 1"
+	kernelFormat = "kernel 2"
 	rootFormat   = "root 1"
 )
 

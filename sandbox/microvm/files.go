@@ -134,6 +134,7 @@ func (l *launch) plan(found runner.Spec, image *images.Image) (*wire.Boot, error
 	}
 	boot.Workload.Report, boot.Shell = true, runner.ShellOf(found.Root)
 	plan.Network(boot, l.spec.Connect != nil)
+	boot.Network.Relay = true
 	return boot, plan.UseCgroup(boot, wire.MachineCgroup)
 }
 

@@ -54,7 +54,7 @@ func (l *launch) open(ctx context.Context, snapshot *vm.Derived) (_ *box, err er
 	if err := client.Wake(ctx, stream, l.wake); err != nil {
 		return nil, machineError{fmt.Errorf("wake the VM: %w", s.explain(ctx, err))}
 	}
-	if s.Client, err = client.Boot(ctx, stream, s.files.plan, s.files.env, func() { close(s.lost) }); err != nil {
+	if s.Client, err = client.Boot(ctx, stream, s.files.plan, s.files.env, client.Network{Connect: l.spec.Connect}, func() { close(s.lost) }); err != nil {
 		_, told := errors.AsType[*client.BootError](err)
 		if err = fmt.Errorf("build the sandbox in the VM: %w", s.explain(ctx, err)); !told {
 			err = machineError{err}
@@ -66,6 +66,7 @@ func (l *launch) open(ctx context.Context, snapshot *vm.Derived) (_ *box, err er
 		return nil, err
 	}
 	s.info = l.describe(s.files.Info().Notes)
+	s.info.Offline = s.Offline()
 	s.release = func() {
 		if snapshot != nil {
 			snapshot.Release()

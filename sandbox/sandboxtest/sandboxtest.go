@@ -30,7 +30,7 @@ func Run(t *testing.T, newBackend func(*testing.T) sandbox.Backend) {
 	// The same programs for every user, and nothing of theirs.
 	t.Setenv("HOME", t.TempDir())
 	t.Setenv("PATH", "/usr/bin:/bin")
-	for _, c := range slices.Concat(confinementCases, processCases, fileCases, ruleCases, limitCases, imageCases) {
+	for _, c := range slices.Concat(confinementCases, processCases, fileCases, ruleCases, limitCases, imageCases, networkCases) {
 		t.Run(c.name, func(t *testing.T) { c.run(newFixture(t, backend)) })
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/cordon-run/cordon/guest/internal/assist"
+	"github.com/cordon-run/cordon/guest/internal/capture"
 	"github.com/cordon-run/cordon/guest/internal/machine"
 	"github.com/cordon-run/cordon/guest/internal/spawn"
 	"github.com/cordon-run/cordon/guest/wire"
@@ -22,6 +23,7 @@ type agent struct {
 	conn    *wire.Conn
 	spawner *spawn.Spawner
 	table   *table
+	network *network
 	rights  int
 	// breaches is nil unless the host asked for them.
 	breaches *reporter
@@ -31,10 +33,11 @@ type agent struct {
 }
 
 // Serve handles requests until the connection ends.
-// The rights socket brings the descriptors that they attach.
-func Serve(conn *wire.Conn, rights int, spawner *spawn.Spawner, report bool) (err error) {
+// The rights socket brings the descriptors that they attach. captured may be nil.
+func Serve(conn *wire.Conn, rights int, spawner *spawn.Spawner, captured *capture.Capture, plan *wire.Boot) (err error) {
 	a := &agent{conn: conn, rights: rights, spawner: spawner, calls: map[uint32]*call{}}
-	if report {
+	a.network = newNetwork(conn, rights, captured, plan.Network.Relay)
+	if plan.Workload.Report {
 		if a.breaches, err = newReporter(conn, spawner.Cgroup()); err != nil {
 			return err
 		}
@@ -53,7 +56,13 @@ func Serve(conn *wire.Conn, rights int, spawner *spawn.Spawner, report bool) (er
 }
 
 func (a *agent) handle(stream uint32, message wire.Message) error {
+	if stream >= wire.FirstRelay {
+		return a.network.relays.Handle(stream, message)
+	}
 	switch m := message.(type) {
+	case *wire.Dial:
+		go a.network.dial(m)
+		return nil
 	case *wire.Exec:
 		if m.Census {
 			a.table.skip(stream)
@@ -109,7 +118,11 @@ func (a *agent) start(stream uint32, request *wire.Exec) {
 	a.mu.Unlock()
 	forked := make(chan struct{})
 	go func() {
+		if !request.Files {
+			a.network.begin(stream, request.Owner)
+		}
 		exit := c.run(sync.OnceFunc(func() { close(forked) }))
+		a.network.end(stream, exit.Left > 0)
 		a.mu.Lock()
 		delete(a.calls, stream)
 		a.mu.Unlock()

@@ -32,6 +32,7 @@ type Client struct {
 	fault, cause error
 
 	overdue atomic.Bool
+	network network
 
 	// opening keeps streams in the order of their numbers.
 	opening sync.Mutex
@@ -42,6 +43,8 @@ type Client struct {
 	idle      uint32 // the newest stream with no process at or before it
 	reported  sandbox.Breaches
 	pulse     pulse
+	dials     map[uint32]chan dialed
+	lastDial  uint32
 }
 
 // A BootError is the guest's account of why it could not build the sandbox.
@@ -52,18 +55,23 @@ func (e *BootError) Unwrap() error { return e.Errno }
 
 // Boot has the agent on stream build its sandbox. Commands start from env.
 // The client owns stream, and calls abort when the guest fails it.
-func Boot(ctx context.Context, stream io.ReadWriteCloser, plan *wire.Boot, env []string, abort func()) (*Client, error) {
+func Boot(ctx context.Context, stream io.ReadWriteCloser, plan *wire.Boot, env []string, n Network, abort func()) (*Client, error) {
 	c := &Client{
 		stream: stream, conn: wire.NewConn(stream), env: env, shell: plan.Shell, abort: abort,
-		gone: make(chan struct{}), processes: map[uint32]*process{},
+		gone: make(chan struct{}), processes: map[uint32]*process{}, dials: map[uint32]chan dialed{},
 	}
+	c.network = network{Network: n, relayed: plan.Network.Relay, relays: wire.NewRelays(c.conn)}
 	err := withinBootTime(ctx, stream, func() error {
 		// Sent without waiting for Hello. If it fails, Hello may well say why.
 		sendErr := c.conn.Send(0, plan)
 		if err := cmp.Or(expectHello(c.conn), sendErr); err != nil {
 			return err
 		}
-		return expectReady(c.conn)
+		ready, err := expectReady(c.conn)
+		if err == nil {
+			c.network.offline = Printable(ready.Offline)
+		}
+		return err
 	})
 	if err != nil {
 		return nil, err
@@ -84,7 +92,8 @@ func Wake(ctx context.Context, stream io.ReadWriteCloser, wake func() *wire.Wake
 		if err := conn.Send(0, wake()); err != nil {
 			return err
 		}
-		return expectReady(conn)
+		_, err := expectReady(conn)
+		return err
 	})
 }
 
@@ -111,12 +120,12 @@ func expectHello(conn *wire.Conn) error {
 	return err
 }
 
-func expectReady(conn *wire.Conn) error {
+func expectReady(conn *wire.Conn) (*wire.Ready, error) {
 	ready, err := expect[*wire.Ready](conn)
 	if err == nil && ready.Failure != "" {
-		return &BootError{wire.Ready{Failure: Printable(ready.Failure), Errno: ready.Errno}}
+		return nil, &BootError{wire.Ready{Failure: Printable(ready.Failure), Errno: ready.Errno}}
 	}
-	return err
+	return ready, err
 }
 
 func expect[M wire.Message](conn *wire.Conn) (M, error) {
@@ -148,11 +157,17 @@ func (c *Client) receive() {
 		c.cause = fmt.Errorf("%w: %w", sandbox.ErrGone, c.fault)
 	}
 	c.stream.Close()
+	c.network.relays.Abort()
 	c.abort()
 	close(c.gone)
 }
 
 func (c *Client) dispatch(stream uint32, message wire.Message) error {
+	if connected, ok := message.(*wire.Connected); ok {
+		return c.connected(stream, connected)
+	} else if stream >= wire.FirstRelay {
+		return c.network.relays.Handle(stream, message)
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	p := c.processes[stream]

@@ -26,7 +26,7 @@ func dial(t *testing.T, version int, answer func(*wire.Conn, net.Conn)) (c *Clie
 		}
 	}()
 	aborted = make(chan struct{})
-	c, err = Boot(t.Context(), host, &wire.Boot{}, nil, func() { close(aborted) })
+	c, err = Boot(t.Context(), host, &wire.Boot{}, nil, Network{}, func() { close(aborted) })
 	return c, aborted, err
 }
 

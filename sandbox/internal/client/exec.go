@@ -92,7 +92,7 @@ func (c *Client) run(ctx context.Context, cmd sandbox.Command, attach bool) (san
 	}
 	request := &wire.Exec{
 		Args: cmd.Args, Env: MergeEnv(c.env, append([]string{"PWD=" + cmd.Dir}, cmd.Env...)), Dir: cmd.Dir,
-		Files: cmd.Args == nil, Stdin: cmd.Stdin != nil, Attach: attach, Merge: cmd.Stderr == nil,
+		Files: cmd.Args == nil, Stdin: cmd.Stdin != nil, Attach: attach, Merge: cmd.Stderr == nil, Owner: cmd.Owner,
 	}
 	if size := uint64(cmd.MaxFileSize); size > 0 {
 		request.Rlimits = []wire.Rlimit{{Resource: unix.RLIMIT_FSIZE, Soft: size, Hard: size}}

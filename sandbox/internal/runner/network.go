@@ -7,6 +7,3 @@ import (
 )
 
 func planNetwork(boot *wire.Boot, spec sandbox.Spec) { plan.Network(boot, spec.Connect != nil) }
-
-// openNetwork follows the boot.
-func (s *Box) openNetwork(func(sandbox.Connection)) error { return nil }

@@ -85,13 +85,11 @@ func (r *Runner) Start(ctx context.Context, spec Spec) (_ *Box, err error) {
 	if err := wire.SendFDs(s.agent.rights, p.fds); err != nil {
 		return nil, s.agent.explain(err)
 	}
-	if s.Client, err = client.Boot(ctx, s.agent.stream, plan, env, s.agent.kill); err != nil {
+	if s.Client, err = client.Boot(ctx, s.agent.stream, plan, env, client.Network{Connect: spec.Connect, Rights: s.agent.rights}, s.agent.kill); err != nil {
 		return nil, s.agent.explain(err)
 	}
-	if err := s.attach(s.agent.rights); err != nil {
-		return nil, err
-	}
-	return s, s.openNetwork(spec.Connect)
+	s.info.Offline = s.Offline()
+	return s, s.attach(s.agent.rights)
 }
 
 // ExecOn is Exec with a descriptor as the command's input, which it closes. Two cannot start at once.

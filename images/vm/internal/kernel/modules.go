@@ -15,6 +15,9 @@ import (
 // wanted is what a guest needs to reach its disks, its host and its workspace.
 var wanted = []string{"virtio_mmio", "virtio_blk", "virtio_console", "vmw_vsock_virtio_transport", "overlay", "fuse", "ext4"}
 
+// forEgress is what capturing connections takes. Without it a guest runs, and has no way out.
+var forEgress = []string{"crc32c_generic", "nft_tproxy", "tcp_diag"}
+
 // A Module is an uncompressed .ko file.
 type Module struct {
 	Name string
@@ -70,6 +73,14 @@ func Modules(dir, release string) ([]Module, error) {
 			if err := r.take("crc32c_generic"); err != nil {
 				return nil, err
 			}
+		}
+		if err := r.take(name); err != nil {
+			return nil, err
+		}
+	}
+	for _, name := range forEgress {
+		if r.paths[name] == "" {
+			continue
 		}
 		if err := r.take(name); err != nil {
 			return nil, err
