@@ -45,6 +45,7 @@ func installRules() error {
 		rule("output", outside6, other, verdict(drop)),
 		message(unix.NFNL_MSG_BATCH_END, 0, subsystem))
 
+	// It stays open: closing it now could wait for the kernel to free the batch, which takes milliseconds.
 	fd, err := unix.Socket(unix.AF_NETLINK, unix.SOCK_RAW|unix.SOCK_CLOEXEC, unix.NETLINK_NETFILTER)
 	if err == nil {
 		_, err = ask(fd, batch)
