@@ -8,6 +8,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -76,28 +77,32 @@ func (l *Log) Retain(keep time.Duration, maxSize int64) {
 	l.keep, l.maxSize = cmp.Or(max(keep, 0), DefaultKeep), cmp.Or(max(maxSize, 0), DefaultMaxSize)
 }
 
-// Append adds a record, masked and bounded, and leaves the caller's as it was.
-// Once it returns nil, the record outlives the process, however that ends.
-func (l *Log) Append(r Record) (err error) {
-	if r.Kind, err = r.kind(); err != nil {
-		return err
+// Append adds records, all or none, masked and bounded, and leaves the caller's as they were.
+// Once it returns nil, they outlive the process, however that ends.
+func (l *Log) Append(records ...Record) (err error) {
+	records = slices.Clone(records)
+	for i := range records {
+		r := &records[i]
+		if r.Kind, err = r.kind(); err != nil {
+			return err
+		}
+		if r.Time.IsZero() {
+			r.Time = time.Now()
+		}
+		r.Time = r.Time.UTC().Truncate(time.Microsecond)
+		scrub(r, l.secrets.Load())
 	}
-	if r.Time.IsZero() {
-		r.Time = time.Now()
-	}
-	r.Time = r.Time.UTC().Truncate(time.Microsecond)
-	scrub(&r, l.secrets.Load())
-
 	return l.with(func(db *database) error {
 		return db.write(func() error {
 			// A later Cordon may have migrated the file since it was opened.
-			if _, err := db.versionUpTo(l.version); err != nil {
-				return err
+			_, err := db.versionUpTo(l.version)
+			for i := 0; err == nil && i < len(records); i++ {
+				r := &records[i]
+				if err = db.extend(r); err == nil && r.Seq%pruneEvery == 0 && l.keep != 0 {
+					err = db.prune(time.Now().Add(-l.keep), l.maxSize, r.Seq)
+				}
 			}
-			if err := db.extend(&r); err != nil || r.Seq%pruneEvery != 0 || l.keep == 0 {
-				return err
-			}
-			return db.prune(time.Now().Add(-l.keep), l.maxSize, r.Seq)
+			return err
 		})
 	})
 }

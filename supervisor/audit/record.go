@@ -102,15 +102,24 @@ type Approval struct {
 }
 
 // A Connection is an attempt to reach a host. Its Record has the Ref of the
-// call that made it, if that is known.
+// call that made it, if that is known. One that is let through has a second
+// record when it is Closed.
 type Connection struct {
-	Host     string        `json:"host"`
-	Port     int           `json:"port"`
-	Action   policy.Action `json:"action"`
-	Rule     string        `json:"rule,omitempty"`
-	Reason   string        `json:"reason,omitempty"`
-	Sent     int64         `json:"sent,omitempty"`
-	Received int64         `json:"received,omitempty"`
+	Host   string        `json:"host"`
+	Port   int           `json:"port"`
+	Action policy.Action `json:"action"`
+	Rule   string        `json:"rule,omitempty"`
+	Reason string        `json:"reason,omitempty"`
+	// Count is how often the same refusal came in a moment, if more than once.
+	Count int `json:"count,omitempty"`
+	// Request is the method and path of one that was refused or failed.
+	Request string `json:"request,omitempty"`
+	Closed  bool   `json:"closed,omitempty"`
+	// Address is what was dialled, and Failure why that came to nothing.
+	Address  string `json:"address,omitempty"`
+	Failure  string `json:"failure,omitempty"`
+	Sent     int64  `json:"sent,omitempty"`
+	Received int64  `json:"received,omitempty"`
 }
 
 // An Apply is a write of a session's changes to the host.
@@ -137,7 +146,7 @@ type PolicyChange struct {
 
 // A Session is an event in a session's life.
 type Session struct {
-	// Event is "opened", "moved", "mode", "paused" or "resumed".
+	// Event is "opened", "moved", "forwarded", "mode", "paused" or "resumed".
 	Event     string `json:"event" audit:"verbatim"`
 	Workspace string `json:"workspace,omitempty"`
 	Parent    string `json:"parent,omitempty" audit:"verbatim"`

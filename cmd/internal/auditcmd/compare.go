@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
+	"github.com/cordon-run/cordon/netpolicy"
 	"github.com/cordon-run/cordon/sandbox"
 	"github.com/cordon-run/cordon/supervisor/audit"
 	"github.com/cordon-run/cordon/supervisor/policy"
@@ -69,7 +71,7 @@ func compare(log *audit.Log, f audit.Filter, draft layers) (*comparison, error) 
 		if e.Result != nil {
 			delete(grants, e.Ref)
 		}
-		if e.Connection == nil && (e.Call == nil || e.Call.Probe) {
+		if !isAttempt(e.Connection) && (e.Call == nil || e.Call.Probe) {
 			continue
 		}
 		if incomplete(e) {
@@ -85,11 +87,29 @@ func compare(log *audit.Log, f audit.Filter, draft layers) (*comparison, error) 
 			continue
 		}
 		c.Connections++
-		v := classifier.DecideHost(e.Connection.Host, e.Connection.Port, grants[e.Ref]...)
+		v := decideConnection(classifier, e.Connection, grants[e.Ref])
 		c.add(e, target(e.Connection), outcome{Action: string(e.Connection.Action), Rule: e.Connection.Rule}, outcome{Action: string(v.Action), Rule: v.Rule})
 	}
 	slices.SortStableFunc(c.Differences, func(a, b *difference) int { return b.Count - a.Count })
 	return c, nil
+}
+
+// isAttempt tells what the allowlist or an HTTP rule decided from later news, and from the gateway's own checks.
+func isAttempt(c *audit.Connection) bool {
+	return c != nil && !c.Closed && c.Failure == "" && !strings.HasPrefix(c.Rule, "egress.limits.") &&
+		!slices.Contains([]string{"audit", "name mismatch", "protocol"}, c.Rule)
+}
+
+func decideConnection(draft *policy.Classifier, c *audit.Connection, grants []string) netpolicy.Verdict {
+	v := draft.DecideHost(c.Host, c.Port, grants...)
+	if method, path, ok := strings.Cut(c.Request, " "); ok && v.Action == netpolicy.Allow {
+		table, _ := draft.Egress() // It has just allowed a host.
+		return table.Request(c.Host, c.Port, method, path)
+	}
+	if v.Action == netpolicy.Ask && v.Rule == c.Rule {
+		v.Action = netpolicy.Action(c.Action) // The log has the answer that was given.
+	}
+	return v
 }
 
 // call compares one call, and returns what the draft grants it.

@@ -51,7 +51,7 @@ func cover(log *audit.Log, f audit.Filter, current layers) (c *coverage, err err
 		case e.Call != nil && !e.Call.Probe:
 			c.Calls++
 			grants[e.Ref] = c.call(e)
-		case e.Connection != nil:
+		case isAttempt(e.Connection):
 			c.Connections++
 			c.connection(e.Connection, grants[e.Ref])
 		case e.Result != nil:
@@ -112,6 +112,9 @@ func (c *coverage) call(e audit.Entry) []string {
 
 func (c *coverage) connection(to *audit.Connection, grants []string) {
 	if c.strict.DecideHost(to.Host, to.Port, grants...).Action == netpolicy.Allow {
+		if v := decideConnection(c.strict, to, grants); v.Action != netpolicy.Allow {
+			c.leave(target(to)+" "+to.Request, "deny, by an HTTP rule")
+		}
 		return
 	}
 	// The sandbox chose the name, so it must not be read as a pattern or a preset.

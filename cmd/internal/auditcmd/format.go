@@ -77,7 +77,12 @@ func rowOf(e audit.Entry) (r row) {
 	case e.Approval != nil:
 		r.status, r.summary = e.Approval.Outcome, join(e.Approval.Scope, e.Approval.By, e.Approval.Reason)
 	case e.Connection != nil:
-		r.action, r.summary = string(e.Connection.Action), target(e.Connection)
+		r.action, r.summary = string(e.Connection.Action), join(target(e.Connection), e.Connection.Request, e.Connection.Failure)
+		if c := e.Connection; c.Closed {
+			r.status, r.summary = "closed", join(r.summary, fmt.Sprintf("%d bytes sent, %d received", c.Sent, c.Received))
+		} else if c.Count > 1 {
+			r.summary = join(r.summary, fmt.Sprintf("%d times", c.Count))
+		}
 	case e.Apply != nil:
 		a := e.Apply
 		r.summary = join(a.Workspace, fmt.Sprintf("%d added, %d modified, %d deleted", a.Added, a.Modified, a.Deleted), a.Error)
