@@ -16,11 +16,14 @@ type Call struct {
 	Tool string `json:"tool"`
 	// Script is the command of Bash, or the code of RunCode.
 	Script string `json:"script,omitempty"`
-	// Args is a Bash call given as a program and arguments, which no shell reads.
+	// Args is a Bash call given as a program and arguments, which no shell reads, or
+	// the arguments of a Module.
 	Args []string `json:"args,omitempty"`
 	// Path is a file tool's file. For Glob and Grep it is the folder, and may be empty.
 	Path     string `json:"path,omitempty"`
 	Language string `json:"language,omitempty"`
+	// Module is the path that a Wasm call runs.
+	Module string `json:"module,omitempty"`
 	// Dir is the current folder in the sandbox, by default /workspace.
 	Dir string `json:"dir,omitempty"`
 	// Roots are the other absolute paths at which the workspace shows. The first is its host path.
@@ -30,7 +33,7 @@ type Call struct {
 }
 
 // ParseCall reads a call written like a rule: Bash(git push), Read(.env),
-// RunCode(python), or a tool's name alone.
+// RunCode(python), Wasm(prog.wasm), Tool(Resize), or a tool's name alone.
 func ParseCall(text string) (Call, error) {
 	tool, inner, _, fault := splitRule(text)
 	if fault != nil {
@@ -42,6 +45,10 @@ func ParseCall(text string) (Call, error) {
 		call.Script = inner
 	case tool == "RunCode":
 		call.Language = cmp.Or(language(inner), inner)
+	case tool == "Wasm":
+		call.Module = inner
+	case tool == declared && inner != "":
+		call.Tool = strings.TrimSpace(inner)
 	case isFileTool(tool):
 		call.Path = inner
 	}
@@ -54,7 +61,11 @@ func ParseCall(text string) (Call, error) {
 // String writes the call as ParseCall reads it. The code of RunCode is left out.
 func (c Call) String() string {
 	inner := c.Path
-	switch c.Tool {
+	switch c.Kind() {
+	case declared:
+		return declared + "(" + c.Tool + ")"
+	case "Wasm":
+		inner = c.Module
 	case "Bash":
 		inner = c.source()
 	case "RunCode":
@@ -65,6 +76,17 @@ func (c Call) String() string {
 	}
 	return c.Tool + "(" + inner + ")"
 }
+
+// Kind is the tool as rules and hooks name it: "Tool" for any that is not built in.
+func (c Call) Kind() string {
+	if c.Tool != "" && !strings.Contains(" "+toolNames+" ", " "+c.Tool+" ") {
+		return declared
+	}
+	return c.Tool
+}
+
+// runsModules reports whether a kind of tool is always in the wasm tier.
+func runsModules(kind string) bool { return kind == "Wasm" || kind == declared }
 
 // source is the script that the call amounts to.
 func (c Call) source() string {

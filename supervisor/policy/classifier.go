@@ -8,7 +8,9 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
+	"github.com/cordon-run/cordon/netpolicy"
 	"github.com/cordon-run/cordon/sandbox"
 )
 
@@ -19,6 +21,7 @@ type Classifier struct {
 	layers []*layer
 	// settings are those of all layers, narrowed.
 	settings Policy
+	egress   func() (*netpolicy.Table, error)
 }
 
 // NewClassifier compiles a policy, whose fields may be zero. The error is a *RuleError.
@@ -44,13 +47,14 @@ func stack(layers []*layer) *Classifier {
 	for _, l := range layers {
 		c.settings = narrow(c.settings, l.Policy)
 	}
-	if s := &c.settings; s.Image == "" && len(s.Images) > 0 {
-		s.Image = s.Images[0]
+	if i := slices.IndexFunc(c.settings.Images, func(image string) bool { return !isImageGlob(image) }); i >= 0 && c.settings.Image == "" {
+		c.settings.Image = c.settings.Images[i]
 	}
+	c.egress = sync.OnceValues(c.compileEgress)
 	return c
 }
 
-// Effective returns Default, Mode, Tier, Image, Images, Limits and Brakes after
+// Effective returns Default, Mode, Tier, Image, Images, Limits, Brakes and Wasm after
 // narrowing, with the Hooks of all layers and the innermost File. The rest is in Layers.
 func (c *Classifier) Effective() Policy {
 	p := c.settings.detached()
@@ -88,8 +92,13 @@ func (c *Classifier) Decide(call Call) Decision {
 		decisive.action = Deny
 	}
 	d.Tier, d.Image = cmp.Or(d.Tier, sandbox.Namespace), cmp.Or(d.Image, c.settings.Image)
+	if runsModules(call.Kind()) || d.Tier == sandbox.Wasm && call.Tool == "RunCode" {
+		d.Tier, d.Image = sandbox.Wasm, ""
+	} else if d.Tier == sandbox.Wasm {
+		d.Tier = sandbox.Namespace
+	}
 	if decisive.action != Deny {
-		if refusal, ok := c.refuse(call, d.Image); ok {
+		if refusal, ok := c.refuse(call, d); ok {
 			decisive = refusal
 		}
 	}
@@ -101,17 +110,17 @@ func (c *Classifier) Decide(call Call) Decision {
 }
 
 // refuse applies the settings that deny a call whatever the rules say.
-func (c *Classifier) refuse(call Call, image string) (finding, bool) {
+func (c *Classifier) refuse(call Call, d Decision) (finding, bool) {
 	for _, l := range c.layers {
 		if l.Mode == Plan && (call.Tool == "Write" || call.Tool == "Edit") {
 			return l.refusal("mode", "The session is in plan mode, in which no file changes. Describe the change instead of making it."), true
 		}
-		if len(l.Images) > 0 && !slices.Contains(l.Images, image) {
+		if d.Tier != sandbox.Wasm && !l.allowsImage(d.Image) {
 			next := "The policies in force have no image in common; ask their admin to add one."
 			if len(c.settings.Images) > 0 {
 				next = "Use one of: " + strings.Join(c.settings.Images, ", ") + "."
 			}
-			return l.refusal("images", fmt.Sprintf("The policy does not allow the image %q. %s", cmp.Or(image, "default"), next)), true
+			return l.refusal("images", fmt.Sprintf("The policy does not allow the image %q. %s", cmp.Or(d.Image, "default"), next)), true
 		}
 	}
 	return finding{}, false

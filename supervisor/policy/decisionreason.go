@@ -101,8 +101,8 @@ func (f finding) wording(what string) string {
 
 func nameParts(call Call, parts []Part) string {
 	if len(parts) == 0 {
-		if call.Path != "" {
-			return call.Tool + " of " + quoted(call.Path)
+		if path := cmp.Or(call.Path, call.Module); path != "" {
+			return call.Tool + " of " + quoted(path)
 		}
 		return call.Tool
 	}

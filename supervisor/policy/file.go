@@ -3,9 +3,7 @@ package policy
 import (
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -68,21 +66,23 @@ func (r *fileReader) policy(p Policy) Policy {
 		fileField{"mode", r.mode(&p.Mode)},
 		fileField{"tier", r.tier(&p.Tier)},
 		fileField{"image", r.str(&p.Image)},
-		fileField{"images", r.some(r.list(&p.Images, func(s string) (string, error) { return strings.TrimSpace(s), nil }))},
+		fileField{"images", r.some(r.list(&p.Images, checkImagePattern))},
 		fileField{"only", r.some(r.list(&p.Only, checkOnlyPath))},
 		fileField{"limits", r.limits(&p.Limits)},
 		fileField{"rules", r.rules(&p.Rules)},
 		fileField{"hooks", r.hooks(&p.Hooks)},
 		fileField{"brakes", r.brakes(&p.Brakes)},
 		fileField{"egress", r.egress(&p)},
-		fileField{"secrets", r.secrets(&p.Secrets, filepath.Dir(p.File))},
+		fileField{"secrets", r.secrets(&p.Secrets)},
+		fileField{"wasm", r.wasm(&p.Wasm)},
 		fileField{"audit", r.audit(&p.Audit)},
 		fileField{"tests", r.tests(&p.Tests)},
 		fileField{"$schema", r.str(new(string))},
 	)
-	if p.Image != "" && len(p.Images) > 0 && !slices.Contains(p.Images, p.Image) {
+	if p.Image != "" && len(p.Images) > 0 && !listsImage(p.Images, p.Image) {
 		r.fault(yamldoc.Get(root, "image"), "the image %.60q is not among images, so no call could run; add it there", p.Image)
 	}
+	r.checkLanguages(p)
 	return p
 }
 
@@ -122,10 +122,7 @@ func (r *fileReader) tier(to *sandbox.Tier) fileValue {
 }
 
 func parseFileTier(text string) (sandbox.Tier, error) {
-	if name := strings.ToLower(strings.TrimSpace(text)); name == "container" || name == "wasm" {
-		return "", fmt.Errorf("the %s tier is not in this build; write namespace or microvm", name)
-	}
-	return fileChoose(text, "tier", sandbox.Namespace, sandbox.MicroVM)
+	return fileChoose(text, "tier", sandbox.Namespace, sandbox.Container, sandbox.MicroVM, sandbox.Wasm)
 }
 
 func checkOnlyPath(text string) (string, error) {
@@ -200,6 +197,9 @@ func (r *fileReader) rule(n *yaml.Node) (rule Rule) {
 		fileField{"limits", r.limits(&rule.Limits)},
 		fileField{"egress", r.list(&rule.Egress, netpolicy.Canonical)},
 	)
+	if compiled, fault := compileRule(rule); fault == nil && rule.Tier == sandbox.Wasm && !runsModules(compiled.tool) && compiled.tool != "RunCode" {
+		r.fault(yamldoc.Get(n, "tier"), "%s needs Linux, and cannot run in the wasm tier; remove the tier, or write container or microvm", compiled.tool)
+	}
 	if rule.Action == "" && len(r.faults) == before {
 		r.fault(n, `this rule has no allow, ask or deny; add one, or remove the "-" if it continues the rule above`)
 	}
@@ -267,101 +267,4 @@ func (r *fileReader) audit(to *Audit) fileValue {
 			fileField{"max_size", r.size(&to.MaxSize, 1<<20)},
 		)
 	}
-}
-
-func (r *fileReader) egress(p *Policy) fileValue {
-	return func(n *yaml.Node, what string) {
-		e := &netpolicy.Policy{}
-		p.Egress, p.hostLines = e, map[hostKey]int{}
-		hosts := func(action netpolicy.Action, to *[]string) fileField {
-			return fileField{string(action), func(n *yaml.Node, what string) {
-				if r.list(to, netpolicy.Canonical)(n, what); len(*to) == len(n.Content) {
-					for i, entry := range slices.Backward(*to) {
-						p.hostLines[hostKey{action, entry}] = n.Content[i].Line
-					}
-				}
-			}}
-		}
-		r.fields(n, what, "{allow: [api.example.com]}",
-			fileField{"mode", fileChoice(r, &e.Mode, netpolicy.Enforce, netpolicy.Report)},
-			hosts(netpolicy.Allow, &e.Allow), hosts(netpolicy.Ask, &e.Ask), hosts(netpolicy.Deny, &e.Deny),
-			fileField{"hosts", r.pins(e)},
-		)
-	}
-}
-
-type hostKey struct {
-	action netpolicy.Action
-	entry  string
-}
-
-// EgressLine returns the line of File that has the entry which gave a verdict, or 0.
-func (p Policy) EgressLine(v netpolicy.Verdict) int { return p.hostLines[hostKey{v.Action, v.Rule}] }
-
-func (r *fileReader) pins(e *netpolicy.Policy) fileValue {
-	return func(n *yaml.Node, what string) {
-		r.pairs(n, what, "{db.internal: 127.0.0.1}", func(key, value *yaml.Node) {
-			r.text(func(text, _ string) error {
-				name, address, err := netpolicy.CanonicalPin(key.Value, text)
-				if _, again := e.Hosts[name]; again && err == nil {
-					return fmt.Errorf("%s is pinned twice; remove one", name)
-				}
-				if e.Hosts == nil {
-					e.Hosts = map[string]string{}
-				}
-				e.Hosts[name] = address
-				return err
-			})(value, "a pinned address")
-		})
-	}
-}
-
-// secrets quotes no source in a message, since a slip may have put the secret there.
-func (r *fileReader) secrets(to *[]Secret, dir string) fileValue {
-	const example = "{from_env: GITHUB_TOKEN, hosts: [api.github.com]}"
-	return func(n *yaml.Node, what string) {
-		r.pairs(n, what, "GITHUB_TOKEN: "+example, func(key, value *yaml.Node) {
-			s, before := Secret{Name: key.Value}, len(r.faults)
-			if !isVariableName(s.Name) {
-				r.fault(key, "a secret is named like a variable, with letters, digits and _")
-			}
-			if value.Kind == yaml.ScalarNode && !yamldoc.IsNull(value) {
-				r.fault(value, "a policy never holds a secret's value; name its source, as in %s", example)
-				return
-			}
-			r.fields(value, "a secret", example,
-				fileField{"from_env", r.text(func(text, _ string) error {
-					if s.FromEnv = strings.TrimSpace(text); !isVariableName(s.FromEnv) {
-						return errors.New("from_env is the name of a variable, without $; write it like GITHUB_TOKEN")
-					}
-					return nil
-				})},
-				fileField{"from_file", r.text(func(text, _ string) (err error) {
-					s.FromFile, err = secretPath(dir, strings.TrimSpace(text))
-					return err
-				})},
-				fileField{"hosts", r.list(&s.Hosts, netpolicy.Canonical)},
-			)
-			if len(r.faults) == before && ((s.FromEnv == "") == (s.FromFile == "") || len(s.Hosts) == 0) {
-				r.fault(key, "a secret needs hosts, and one of from_env and from_file, as in %s", example)
-			}
-			*to = append(*to, s)
-		})
-	}
-}
-
-func secretPath(dir, name string) (string, error) {
-	if rest, ok := strings.CutPrefix(name, "~/"); ok {
-		home, err := os.UserHomeDir()
-		return filepath.Join(home, rest), err
-	}
-	if filepath.IsAbs(name) {
-		return filepath.Clean(name), nil
-	}
-	return filepath.Join(dir, name), nil
-}
-
-func isVariableName(name string) bool {
-	const digits = "0123456789"
-	return name != "" && !strings.Contains(digits, name[:1]) && strings.Trim(name, digits+"_abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ") == ""
 }

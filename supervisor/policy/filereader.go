@@ -2,6 +2,8 @@ package policy
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -150,6 +152,19 @@ func (r *fileReader) list(to *[]string, canonical func(string) (string, error)) 
 	return func(n *yaml.Node, what string) {
 		r.items(n, what, "", func(n *yaml.Node) { item(n, "an item of "+what) })
 	}
+}
+
+// hostPath makes a path absolute. A relative one starts at the file's folder.
+func (r *fileReader) hostPath(name string) (string, error) {
+	name = strings.TrimSpace(name)
+	if rest, ok := strings.CutPrefix(name, "~/"); ok {
+		home, err := os.UserHomeDir()
+		return filepath.Join(home, rest), err
+	}
+	if !filepath.IsAbs(name) {
+		name = filepath.Join(filepath.Dir(r.name), name)
+	}
+	return filepath.Abs(name)
 }
 
 // some refuses an empty list where that reads as "none" and would mean "all".

@@ -2,6 +2,7 @@ package policy
 
 import (
 	"cmp"
+	"errors"
 	"strings"
 
 	"go.yaml.in/yaml/v4"
@@ -26,6 +27,13 @@ func (r *fileReader) tests(to *[]Test) fileValue {
 					_, _, err := netpolicy.ParseTarget(t.Host)
 					return err
 				})},
+				fileField{"request", r.text(func(text, _ string) error {
+					if words := strings.Fields(text); len(words) != 2 || words[1][0] != '/' {
+						return errors.New(`a request is a method and a path, as in "DELETE /v1/users"`)
+					}
+					t.Request = strings.Join(strings.Fields(text), " ")
+					return nil
+				})},
 				fileField{"expect", fileChoice(r, &t.Expect, Allow, Ask, Deny)},
 				fileField{"tier", r.tier(&t.Tier)},
 			)
@@ -33,6 +41,8 @@ func (r *fileReader) tests(to *[]Test) fileValue {
 			case len(r.faults) > before:
 			case (t.Call == "") == (t.Host == "") || t.Expect == "":
 				r.fault(n, "a test needs expect, and one of call and host, as in %s", example)
+			case t.Host == "" && t.Request != "":
+				r.fault(yamldoc.Get(n, "request"), "a call has no request; remove it")
 			case t.Host != "" && t.Tier != "":
 				r.fault(yamldoc.Get(n, "tier"), "a host has no tier; remove it")
 			}
@@ -57,14 +67,18 @@ func (r *fileReader) runTests(p Policy) {
 			d = c.Decide(call)
 		} else {
 			host, port, _ := netpolicy.ParseTarget(t.Host)
-			v := p.Egress.Verdict(host, port)
+			v := c.DecideHost(host, port)
+			if method, path, ok := strings.Cut(t.Request, " "); ok && v.Action == netpolicy.Allow {
+				table, _ := c.Egress() // It has just allowed a host.
+				v = table.Request(host, port, strings.ToUpper(method), path)
+			}
 			d = Decision{Action: Action(v.Action), Rule: v.Rule, Line: p.EgressLine(v)}
 		}
 		switch {
 		case d.Action != t.Expect && d.Line != 0:
-			r.fault(n, "the test of %.200q expected %s, and got %s from %q on line %d; change that or the test", t.Call+t.Host, t.Expect, d.Action, d.Rule, d.Line)
+			r.fault(n, "the test of %.200q expected %s, and got %s from %q on line %d; change that or the test", strings.TrimSpace(t.Call+t.Host+" "+t.Request), t.Expect, d.Action, d.Rule, d.Line)
 		case d.Action != t.Expect:
-			r.fault(n, "the test of %.200q expected %s, and got %s by %s; add a rule, or change the test", t.Call+t.Host, t.Expect, d.Action, d.Rule)
+			r.fault(n, "the test of %.200q expected %s, and got %s by %s; add a rule, or change the test", strings.TrimSpace(t.Call+t.Host+" "+t.Request), t.Expect, d.Action, d.Rule)
 		case t.Tier != "" && d.Tier != t.Tier:
 			r.fault(n, "the test of %.200q expected the tier %s, and got %s; change a rule's tier, or the test", t.Call, t.Tier, d.Tier)
 		}

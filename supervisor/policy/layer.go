@@ -14,7 +14,7 @@ import (
 type layer struct {
 	Policy
 	rules []*rule
-	// whole holds the rules that look at neither a command nor a path.
+	// whole holds the rules that look at neither a command nor a file tool's path.
 	whole []*rule
 	paths []*rule
 	only  []pathPattern
@@ -36,7 +36,7 @@ func newLayer(p Policy) (*layer, error) {
 		r.index = i
 		l.rules = append(l.rules, r)
 		switch {
-		case r.bare || r.tool == "RunCode":
+		case r.bare || r.tool == "RunCode" || runsModules(r.tool):
 			l.whole = append(l.whole, r)
 		case r.tool == "Bash":
 			l.parses = true
@@ -67,8 +67,12 @@ func newLayer(p Policy) (*layer, error) {
 func (p Policy) detached() Policy {
 	p.Images, p.Only, p.Rules, p.Hooks = slices.Clone(p.Images), slices.Clone(p.Only), slices.Clone(p.Rules), slices.Clone(p.Hooks)
 	p.Secrets, p.Tests = slices.Clone(p.Secrets), slices.Clone(p.Tests)
+	p.Wasm = p.Wasm.over(Wasm{})
 	if e := p.Egress; e != nil {
-		p.Egress = &netpolicy.Policy{Mode: e.Mode, Allow: slices.Clone(e.Allow), Ask: slices.Clone(e.Ask), Deny: slices.Clone(e.Deny), Hosts: maps.Clone(e.Hosts)}
+		p.Egress = &netpolicy.Policy{
+			Mode: e.Mode, Allow: slices.Clone(e.Allow), Ask: slices.Clone(e.Ask), Deny: slices.Clone(e.Deny), Hosts: maps.Clone(e.Hosts),
+			HTTP: slices.Clone(e.HTTP), Limits: e.Limits, Roots: slices.Clone(e.Roots),
+		}
 	}
 	for i := range p.Rules {
 		p.Rules[i].Egress = slices.Clone(p.Rules[i].Egress)

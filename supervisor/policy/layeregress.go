@@ -34,23 +34,24 @@ func (l *layer) permitsGrant(entry string, own []string) bool {
 	return granted.Covers(entry)
 }
 
+func (c *Classifier) compileEgress() (*netpolicy.Table, error) {
+	var sections []*netpolicy.Policy
+	for _, l := range c.layers {
+		sections = append(sections, l.Egress)
+	}
+	return netpolicy.Compile(sections...)
+}
+
+// Egress returns the egress sections of all layers, as a gateway takes them.
+func (c *Classifier) Egress() (*netpolicy.Table, error) { return c.egress() }
+
 // DecideHost judges a connection by every layer that has an egress section. If
 // none has, it is denied. Grants are the entries that running calls hold; a
 // layer's deny and ask lists beat them.
 func (c *Classifier) DecideHost(host string, port int, grants ...string) netpolicy.Verdict {
-	var strictest netpolicy.Verdict
-	for _, l := range c.layers {
-		if l.Egress == nil {
-			continue
-		}
-		granted := *l.Egress
-		granted.Allow = slices.Concat(granted.Allow, grants)
-		if v := granted.Verdict(host, port); Action(v.Action).strictness() >= Action(strictest.Action).strictness() {
-			strictest = v
-		}
+	table, err := c.egress()
+	if err != nil {
+		return netpolicy.Verdict{Action: netpolicy.Deny, Rule: "default", Reason: "The egress policy is faulty: " + err.Error() + "."}
 	}
-	if strictest.Action == "" {
-		return (&netpolicy.Policy{Allow: grants}).Verdict(host, port)
-	}
-	return strictest
+	return table.Verdict(host, port, grants...)
 }

@@ -76,12 +76,19 @@ func (l *layer) judge(s *subject) verdict {
 	return j.verdict
 }
 
-// coversTool reports whether a rule matches the call by its tool or language.
+// coversTool reports whether a rule matches the call by its tool, language or module.
 func (r *rule) coversTool(c Call) bool {
-	if !r.bare {
-		return c.Tool == "RunCode" && r.language == language(c.Language)
+	switch {
+	case r.bare:
+		return r.tool == c.Kind() || r.tool == "Bash" && c.isShell() || r.governs(c.Tool)
+	case r.tool != c.Kind():
+		return false
+	case r.tool == "Wasm":
+		return r.path.matches(c.locate(pattern.Clean(c.Module)))
+	case r.tool == declared:
+		return r.name == c.Tool
 	}
-	return r.tool == c.Tool || r.tool == "Bash" && c.isShell() || r.governs(c.Tool)
+	return r.name == language(c.Language)
 }
 
 // governs reports whether a Read or Edit rule applies to a file tool.

@@ -18,6 +18,7 @@ func narrow(outer, inner Policy) Policy {
 		Images:  outer.Images,
 		Limits:  outer.Limits.tightest(inner.Limits),
 		Hooks:   slices.Concat(outer.Hooks, inner.Hooks),
+		Wasm:    outer.Wasm.over(inner.Wasm),
 		Brakes:  outer.Brakes.tightest(inner.Brakes),
 		File:    cmp.Or(inner.File, outer.File),
 	}
@@ -25,10 +26,7 @@ func narrow(outer, inner Policy) Policy {
 		p.Mode = Plan
 	}
 	if len(inner.Images) > 0 {
-		// With nothing in common it is empty but not nil, and allows no image.
-		p.Images = slices.DeleteFunc(slices.Clone(inner.Images), func(image string) bool {
-			return outer.Images != nil && !slices.Contains(outer.Images, image)
-		})
+		p.Images = commonImages(outer.Images, inner.Images)
 	}
 	return p
 }
@@ -50,11 +48,14 @@ func stricter(a, b Action) Action {
 	return [...]Action{"", Allow, Ask, Deny}[max(a.strictness(), b.strictness())]
 }
 
-// stronger prefers a tier that is outside the order, so that it is refused
-// when the call is placed and not replaced in silence.
+// stronger puts wasm where it gives way to a wall of another kind, and never
+// lowers a Linux tier. It prefers an unknown tier, so that that is refused when
+// the call is placed and not replaced in silence.
 func stronger(a, b sandbox.Tier) sandbox.Tier {
-	ordered := func(t sandbox.Tier) bool { return t == sandbox.Namespace || sandbox.Namespace.Before(t) }
-	if a == "" || a.Before(b) || b != "" && ordered(a) && !ordered(b) {
+	rank := func(t sandbox.Tier) uint {
+		return uint(slices.Index([]sandbox.Tier{"", sandbox.Namespace, sandbox.Wasm, sandbox.Container, sandbox.MicroVM}, t))
+	}
+	if rank(b) > rank(a) {
 		return b
 	}
 	return a

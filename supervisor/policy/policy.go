@@ -2,7 +2,6 @@
 package policy
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"time"
@@ -34,7 +33,8 @@ type Policy struct {
 	Default Action
 	Mode    Mode
 	Tier    sandbox.Tier
-	// Image is by default the tier's own. Images, if set, are the only ones allowed.
+	// Image is by default the tier's own. Images, if set, are the only ones allowed,
+	// and may be globs such as python:* and ghcr.io/acme/*.
 	Image  string
 	Images []string
 	Limits Limits
@@ -108,39 +108,6 @@ type Secret struct {
 	Hosts []string
 }
 
-// Wasm holds the modules that calls can run by name.
-type Wasm struct {
-	// Interpreters run RunCode's languages in the wasm tier.
-	Interpreters []Interpreter
-	Tools        []WasmTool
-}
-
-// A Module is a WASI program on the host, and how to start it.
-type Module struct {
-	// Path is absolute.
-	Path string
-	Args []string
-	// Env holds KEY=VALUE pairs.
-	Env []string
-	// Folders maps paths that the module sees to host folders, which it can only read.
-	Folders map[string]string
-}
-
-// An Interpreter reads a program from its input, or has it in place of the argument "{code}".
-type Interpreter struct {
-	Language string
-	Module
-}
-
-// A WasmTool is a tool that a module implements. It reads the call's input as JSON.
-type WasmTool struct {
-	Name        string
-	Description string
-	// Schema is the JSON Schema of the input.
-	Schema json.RawMessage
-	Module
-}
-
 // Audit bounds the audit log. Zero leaves a bound to the log's own default.
 type Audit struct {
 	Keep    time.Duration
@@ -150,9 +117,11 @@ type Audit struct {
 // A Test is the action that a policy must give to a call or to a host.
 type Test struct {
 	// One of Call and Host is set, as in "Bash(git push)" or "example.com:443".
-	Call   string
-	Host   string
-	Expect Action
+	Call string
+	Host string
+	// Request, as in "DELETE /v1/users", is judged by the Host's HTTP rules too.
+	Request string
+	Expect  Action
 	// Tier, if set, is where the call must run.
 	Tier sandbox.Tier
 	Line int

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"fmt"
 	"path"
 	"slices"
@@ -12,7 +13,10 @@ import (
 // maxMatch bounds a rule's text, and with it the cost of matching.
 const maxMatch = 4096
 
-const toolNames = "Bash Read Write Edit Glob Grep RunCode ReadOutput JobOutput JobKill"
+const toolNames = "Bash Read Write Edit Glob Grep RunCode Wasm Tool ReadOutput JobOutput JobKill"
+
+// declared is how rules and hooks name the tools that a policy declares.
+const declared = "Tool"
 
 // A RuleError says what is wrong with a rule, and how to mend it.
 type RuleError struct {
@@ -43,10 +47,11 @@ type rule struct {
 	index int
 	tool  string
 	// bare says that it matches every call of its tool. Otherwise, by tool:
-	bare     bool
-	command  pattern.Pattern
-	path     pathPattern
-	language string
+	bare    bool
+	command pattern.Pattern
+	path    pathPattern
+	// name is the language of RunCode, or that of a declared tool.
+	name string
 	// byName is command with its program cut to the base name.
 	byName pattern.Pattern
 	// subcommand says that it names a program, and that no flag comes next.
@@ -65,8 +70,8 @@ func (r *rule) canonical() string {
 		return r.tool
 	case r.tool == "Bash":
 		return "Bash(" + r.command.String() + ")"
-	case r.tool == "RunCode":
-		return "RunCode(" + r.language + ")"
+	case r.name != "":
+		return r.tool + "(" + r.name + ")"
 	}
 	return r.tool + "(" + r.path.String() + ")"
 }
@@ -89,13 +94,18 @@ func compileRule(source Rule) (*rule, *RuleError) {
 		fault = faultAt(0, "the parentheses are empty; write %s alone to match all its calls", tool)
 	case tool == "Bash":
 		fault = r.compileCommand(inner)
-	case tool == "Read" || tool == "Edit":
+	case tool == "Read" || tool == "Edit" || tool == "Wasm":
 		r.path, fault = compilePath(inner, source.Action != Allow)
 	case strings.TrimSpace(inner) == "*":
 		r.bare = true
 	case tool == "RunCode":
-		if r.language = language(inner); r.language == "" {
+		if r.name = language(inner); r.name == "" {
 			fault = faultAt(0, "%q is not a language of RunCode; write it like RunCode(python)", inner)
+		}
+	case tool == declared:
+		r.name = strings.TrimSpace(inner)
+		if err := checkToolName(r.name); err != nil {
+			fault = faultAt(0, "%v", err)
 		}
 	case tool == "Write":
 		return nil, faultAt(0, "Write takes no path; write Edit(%s), which covers Write too", inner)
@@ -165,12 +175,22 @@ func unknownTool(tool, text string) string {
 	case tool != "" && tool == text && !strings.HasPrefix(tool, "mcp__") && (tool[0] < 'A' || tool[0] > 'Z'):
 		return fmt.Sprintf("it names no tool; for a command write Bash(%.200s), and for a file Read(...) or Edit(...)", text)
 	}
-	return fmt.Sprintf("%.200q is not a tool; the tools are %s", tool, strings.Join(tools, ", "))
+	return fmt.Sprintf("%.200q is not a tool; the tools are %s, and a declared one is written Tool(NAME)", tool,
+		strings.Replace(strings.Join(tools, ", "), declared+", ", "", 1))
 }
 
-// language returns the main name of a language of RunCode, or "".
+// language returns the main name of a language of RunCode, or "" for what cannot be one.
 func language(name string) string {
-	switch strings.ToLower(strings.TrimSpace(name)) {
+	name = strings.ToLower(strings.TrimSpace(name))
+	if len(name) > 64 || strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789+#._-") != "" {
+		return ""
+	}
+	return cmp.Or(linuxLanguage(name), name)
+}
+
+// linuxLanguage is language for those that need no interpreter to be registered.
+func linuxLanguage(name string) string {
+	switch name {
 	case "python", "py", "python3":
 		return "python"
 	case "javascript", "js", "node", "nodejs", "mjs", "cjs":

@@ -20,7 +20,7 @@ func (c *Classifier) Lint() []Warning {
 	var warnings []Warning
 	for i, l := range c.layers {
 		for _, r := range l.rules {
-			for _, message := range []string{r.misreading(), l.shadow(r, c.layers[:i+1])} {
+			for _, message := range []string{r.misreading(), c.undeclared(r), l.shadow(r, c.layers[:i+1])} {
 				if message != "" {
 					warnings = append(warnings, Warning{File: l.File, Line: r.Line, Rule: r.Match, Message: message})
 				}
@@ -35,16 +35,24 @@ func (c *Classifier) Lint() []Warning {
 	return warnings
 }
 
+// undeclared is about a rule for a tool that no layer has.
+func (c *Classifier) undeclared(r *rule) string {
+	if r.tool != declared || r.bare || slices.ContainsFunc(c.settings.Wasm.Tools, func(t WasmTool) bool { return t.Name == r.name }) {
+		return ""
+	}
+	return "wasm.tools declares no " + r.name + " here; check its spelling"
+}
+
 // misreading says how a rule, taken alone, differs from what it seems to say.
 func (r *rule) misreading() string {
 	_, inner, _, _ := splitRule(r.Match)
 	switch inner = strings.TrimSpace(inner); {
 	case r.Action == Deny && (r.Tier != "" || r.Image != "" || r.Limits != Limits{} || len(r.Egress) > 0):
 		return "a denied call never runs, so its tier, image, limits and egress have no use; remove them, or make it allow or ask"
-	case r.bare || r.tool == "RunCode":
+	case r.bare || r.name != "":
 		return ""
 	case r.tool != "Bash" && len(r.Egress) > 0:
-		return "a file tool makes no connection, so egress has no use here; put it on a Bash rule"
+		return "a file tool or a module makes no connection, so egress has no use here; put it on a Bash rule"
 	case r.tool != "Bash":
 		return meantAsAbsolute(inner)
 	}
@@ -107,7 +115,7 @@ func (l *layer) shadow(r *rule, layers []*layer) string {
 // rivals returns the rules that could include r.
 func (l *layer) rivals(r *rule) []*rule {
 	switch {
-	case r.bare || r.tool == "RunCode":
+	case r.bare || r.name != "":
 		return l.whole
 	case r.tool != "Bash":
 		return slices.Concat(l.whole, l.paths)
@@ -120,18 +128,20 @@ func (l *layer) rivals(r *rule) []*rule {
 func (r *rule) includes(other *rule) bool {
 	switch {
 	case r.bare && other.tool == "RunCode":
-		return r.coversTool(Call{Tool: "RunCode", Language: other.language})
+		return r.coversTool(Call{Tool: "RunCode", Language: other.name})
 	case r.bare:
 		// Path rules bind the workspace and scripts too, which a tool's name does not.
-		return r.coversTool(Call{Tool: other.tool}) && (other.bare || other.tool == "Bash" || other.Action == Allow)
+		return r.coversTool(Call{Tool: other.tool}) && (other.bare || other.tool == "Bash" || runsModules(other.tool) || other.Action == Allow)
 	case other.bare:
 		return false
 	case r.tool == "Bash" && r.Action != Allow:
 		return other.tool == "Bash" && r.byName.Match(other.byName.Sample())
 	case r.tool == "Bash":
 		return other.tool == "Bash" && r.command.Match(other.command.Sample())
-	case r.tool == "RunCode":
-		return r.language == other.language
+	case r.name != "":
+		return r.tool == other.tool && r.name == other.name
+	case r.tool == "Wasm":
+		return other.tool == "Wasm" && r.path.includes(other.path)
 	}
 	return r.governs(other.tool) && r.path.includes(other.path)
 }

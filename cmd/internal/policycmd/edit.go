@@ -62,7 +62,7 @@ func (c commands) add(action policy.Action) *cobra.Command {
 	file := fileFlag(cmd, "edit")
 	cmd.Flags().StringVar(&rule.Reason, "reason", "", "tell the agent this `TEXT` when the rule decides")
 	if action != policy.Deny {
-		cmd.Flags().StringVar((*string)(&rule.Tier), "tier", "", "run the calls in `TIER`: namespace or microvm")
+		cmd.Flags().StringVar((*string)(&rule.Tier), "tier", "", "run the calls in `TIER`: namespace, container, microvm or wasm")
 		cmd.Flags().StringSliceVar(&rule.Egress, "egress", nil, "grant `HOST` while one of the calls runs")
 	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {

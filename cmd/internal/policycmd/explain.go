@@ -96,9 +96,7 @@ func printDecision(w io.Writer, d policy.Decision, host bool) {
 	for _, part := range d.Parts {
 		field("part", part.Text)
 	}
-	if d.Action != policy.Deny && host {
-		field("note", noNetwork)
-	} else if d.Action != policy.Deny {
+	if d.Action != policy.Deny && !host {
 		field("tier", string(d.Tier))
 		field("image", d.Image)
 		field("limits", formatLimits(d.Limits))

@@ -134,10 +134,10 @@ rules:
   - allow: Bash(git status)
   - allow: Bash(curl *)
 egress: {allow: [a.test, b.test], deny: [a.test]}
-secrets: {T: {from_env: T, hosts: [b.test]}}
+secrets: {T: {from_env: T, hosts: [b.test, d.test]}}
 tests: [{call: Bash(curl x), expect: allow}]
 `)
-	a.expect("check|p.yaml", 0, "p.yaml:5: warning: Bash(git status)", "p.yaml:7: warning: a.test", "egress: it has no effect", "secrets: they", "4 warnings")
+	a.expect("check|p.yaml", 0, "p.yaml:5: warning: Bash(git status)", "p.yaml:7: warning: a.test", "T: nothing allows d.test", "3 warnings")
 	a.setCeiling("version: 1\nlimits: {memory: 1GiB}\nrules: [deny: Bash(curl *)]\negress: {allow: [c.test]}\n")
 	a.expect("check|p.yaml", 0, "memory: the ceiling makes it 1GiB, not 8GiB", "p.yaml:6: warning: Bash(curl *)", "b.test: the ceiling", "p.yaml:9: warning: tests")
 }
@@ -173,7 +173,7 @@ func TestEdit(t *testing.T) {
 	a.expect("allow|*", 125, "every host")
 	a.expect("allow|c.test|Bash(", 125, "parenthesis")
 	a.expect("allow|c.test|--reason|x", 125, "only a rule")
-	a.expect("allow|Bash(ls)|--tier|wasm", 125, "not in this build")
+	a.expect("allow|Bash(ls)|--tier|wasm", 125, "needs Linux")
 	const want = `version: 1
 rules:
   - deny: Bash(git push *)

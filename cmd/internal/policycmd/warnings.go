@@ -3,6 +3,7 @@ package policycmd
 import (
 	"cmp"
 	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -11,8 +12,6 @@ import (
 	"github.com/cordon-run/cordon/netpolicy"
 	"github.com/cordon-run/cordon/supervisor/policy"
 )
-
-const noNetwork = "sandboxes have no network in this build"
 
 // entryWarnings are about the rules and hosts of p that others outrank.
 func entryWarnings(p policy.Policy, ceiling *policy.Policy) []policy.Warning {
@@ -91,7 +90,7 @@ func ceilingWarnings(p, ceiling policy.Policy) (warnings []policy.Warning) {
 			warnings = append(warnings, policy.Warning{File: p.File, Rule: held.key, Message: message})
 		}
 	}
-	if p.Image != "" && len(ceiling.Images) > 0 && !slices.Contains(ceiling.Images, p.Image) {
+	if p.Image != "" && len(ceiling.Images) > 0 && !within.AllowsImage(p.Image) {
 		warnings = append(warnings, policy.Warning{File: p.File, Rule: "image", Message: "the ceiling allows only " + strings.Join(ceiling.Images, ", ")})
 	}
 	for _, t := range p.Tests {
@@ -104,12 +103,44 @@ func ceilingWarnings(p, ceiling policy.Policy) (warnings []policy.Warning) {
 
 // idleWarnings are about what is read and checked, but has nothing to act on.
 func idleWarnings(p policy.Policy) (warnings []policy.Warning) {
-	if e := p.Egress; e != nil && (len(e.Allow)+len(e.Ask)+len(e.Deny) > 0 || e.Mode == netpolicy.Report) ||
-		slices.ContainsFunc(p.Rules, func(r policy.Rule) bool { return len(r.Egress) > 0 }) {
-		warnings = append(warnings, policy.Warning{File: p.File, Rule: "egress", Message: "it has no effect yet, as " + noNetwork})
+	warn := func(rule, message string) {
+		warnings = append(warnings, policy.Warning{File: p.File, Rule: rule, Message: message})
 	}
-	if len(p.Secrets) > 0 {
-		warnings = append(warnings, policy.Warning{File: p.File, Rule: "secrets", Message: "they have no effect yet, as " + noNetwork})
+	egress := cmp.Or(p.Egress, new(netpolicy.Policy))
+	reachable := slices.Concat(egress.Allow, egress.Ask)
+	for _, r := range p.Rules {
+		reachable = append(reachable, r.Egress...)
+	}
+	checkHost := func(rule, host string) {
+		// Without a port, it holds for any that is allowed.
+		overlaps := func(entry string) bool {
+			return (&netpolicy.Policy{Allow: []string{entry}}).Covers(host) || !(&netpolicy.Policy{Mode: netpolicy.Report, Deny: []string{host}}).Covers(entry)
+		}
+		if egress.Mode != netpolicy.Report && !slices.ContainsFunc(reachable, overlaps) {
+			warn(rule, "nothing allows "+host+", and naming it here does not; add it to egress.allow")
+		}
+	}
+	checkFile := func(rule, path string) {
+		if _, err := os.Stat(path); err != nil {
+			warn(rule, err.Error())
+		}
+	}
+	for _, s := range p.Secrets {
+		for _, host := range s.Hosts {
+			checkHost(s.Name, host)
+		}
+	}
+	for _, r := range egress.HTTP {
+		checkHost("http", r.Host)
+	}
+	for _, path := range egress.Roots {
+		checkFile("roots", path)
+	}
+	for _, i := range p.Wasm.Interpreters {
+		checkFile(i.Language, i.Path)
+	}
+	for _, t := range p.Wasm.Tools {
+		checkFile(t.Name, t.Path)
 	}
 	return warnings
 }

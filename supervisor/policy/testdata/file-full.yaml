@@ -27,6 +27,15 @@ egress:
   ask: ["*.example.org"]
   deny: [10.0.0.0/8]
   hosts: {db.internal: 127.0.0.1}
+  http:
+    - {host: api.example.com, allow: [get /v1/**], deny: [/v1/admin/**]}
+  limits: {connections: 100, bytes: 1GiB, idle: 10m}
+  roots: [corp.pem]
+wasm:
+  interpreters:
+    Py: {module: python.wasm, args: [-c, "{code}"], env: {PYTHONHOME: /usr/local}, folders: {/usr/local/lib: lib}}
+  tools:
+    Resize: {module: resize.wasm, description: Resizes., schema: {}}
 secrets:
   A: {from_env: TOKEN, hosts: [api.example.com]}
   B: {from_file: token.txt, hosts: [api.example.com]}
@@ -34,3 +43,4 @@ audit: {keep: 90d, max_size: 1GiB}
 tests:
   - {call: "Read(.env)", expect: deny, tier: microvm}
   - {host: "a.example.org", expect: ask}
+  - {host: api.example.com, request: GET /v1/admin/users, expect: deny}
