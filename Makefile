@@ -5,10 +5,12 @@ LINT := .tools/golangci-lint-$(LINT_VERSION)
 .PHONY: build image demo test test-vm test-firecracker lint bench clean
 
 # Static binaries in bin/. Root's sandboxes run the agent as another user.
+# The interpreter carries no version: compiled code is cached by its hash.
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/ \
 		-ldflags '-s -w -X github.com/cordon-run/cordon/cmd/internal/cli.release=$(VERSION)' ./cmd/...
-	@chmod a+rx bin/cordon-guest
+	GOOS=wasip1 GOARCH=wasm go build -trimpath -buildvcs=false -ldflags '-s -w' -o bin/cordon-js.wasm ./images/wasm/cordon-js
+	@chmod a+rx bin/cordon-guest bin/cordon-js.wasm
 
 # The microvm tier's kernel and root file system, which its first use would build.
 image: build
@@ -33,6 +35,7 @@ test-firecracker:
 lint: $(LINT)
 	go build ./...
 	GOARCH=arm64 go vet ./...
+	GOOS=wasip1 GOARCH=wasm go vet ./images/wasm/cordon-js
 	go vet ./...
 	$(LINT) run ./...
 

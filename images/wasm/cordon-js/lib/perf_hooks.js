@@ -1,0 +1,1 @@
+module.exports.performance = { now: () => host.now(), timeOrigin: Date.now() - host.now() };
