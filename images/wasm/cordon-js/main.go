@@ -13,15 +13,10 @@ import (
 )
 
 func main() {
-	// Collection is slow under WASI, and most programs end before they need any.
+	// Collection is slow under WASI. With this, short programs end before the first.
 	debug.SetGCPercent(200)
-	ballast = make([]byte, 8<<20)
-
 	fail(run())
 }
-
-// ballast is never touched. It raises the size of heap at which collection starts.
-var ballast []byte //nolint:unused // Only its size matters.
 
 // run returns only for a failure that JavaScript cannot catch.
 func run() (err error) {

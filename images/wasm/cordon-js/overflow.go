@@ -23,7 +23,9 @@ func limitDepth(vm *sobek.Runtime) {
 			return original(call)
 		}).ToObject(vm)
 		// Neither object is frozen yet.
-		_ = guarded.DefineDataProperty("name", vm.ToValue(name), sobek.FLAG_FALSE, sobek.FLAG_TRUE, sobek.FLAG_FALSE)
+		for key, value := range map[string]any{"name": name, "length": 1} {
+			_ = guarded.DefineDataProperty(key, vm.ToValue(value), sobek.FLAG_FALSE, sobek.FLAG_TRUE, sobek.FLAG_FALSE)
+		}
 		_ = arrays.Set(name, guarded)
 	}
 }

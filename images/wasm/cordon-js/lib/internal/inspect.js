@@ -79,6 +79,13 @@ function elements(state, list, child) {
   return i < list.length ? [...shown, `... ${some(list.length - i, 'more item')}`] : shown;
 }
 
+/** Returns what an iterator has left, and makes it give that again. @param {IterableIterator<unknown>} iterator */
+function peek(iterator) {
+  const left = [...iterator], again = left.values();
+  Object.defineProperty(iterator, 'next', { value: () => again.next(), configurable: true });
+  return left;
+}
+
 /**
  * Says what goes before an object's braces, and inside them before its properties.
  * With `bare`, the braces are left out if empty.
@@ -110,7 +117,7 @@ function shape(state, value, type, child) {
     return { label: type, items: () => [status === 'pending' ? '<pending>' : (status === 'rejected' ? '<rejected> ' : '') + child(result)] };
   }
   const tag = value[Symbol.toStringTag];
-  if (tag === 'Map Iterator' || tag === 'Set Iterator') return { label: `[${tag}]`, items: () => ['<items unknown>'] };
+  if (tag === 'Map Iterator' || tag === 'Set Iterator') return { label: `[${tag}]`, items: () => elements(state, peek(value), child) };
   if (type === null) return { label: `[${tag ?? 'Object'}: null prototype]` };
   if (tag === 'Generator') return { label: 'Object [Generator]' };
   return { label: typeof tag === 'string' && tag !== type ? `${type} [${tag}]` : type === 'Object' ? '' : type };

@@ -15,6 +15,9 @@ for (const value of [
 ]) console.log(value);
 for (let n = 55; n < 70; n++) console.log({ k: 'x'.repeat(n), j: 1 }, Object.assign(new Point(), { x: 'x'.repeat(n - 8) }));
 console.log('%s is %d, %i, %f, %j, %O and 100%% %c%s', 'x', '4', 4.9, '1.5', { a: 1 }, [1], 'css', 5n, 'rest', { b: 2 });
+const keys = new Map([['a', 1], ['b', 2]]).keys();
+console.log(keys);
+console.log([...keys]);
 console.log('%s %s', 'only');
 console.log('50%', 1, true);
 console.log();
