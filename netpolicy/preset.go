@@ -12,13 +12,14 @@ const presetPrefix = "preset:"
 var presets = [...]struct{ name, aliases, hosts string }{
 	{"npm", "node yarn pnpm npmjs", "registry.npmjs.org registry.yarnpkg.com"},
 	{"pypi", "pip python uv", "pypi.org pypi.python.org files.pythonhosted.org"},
-	{"go", "golang", "proxy.golang.org sum.golang.org"},
+	// Go's proxy redirects large modules and toolchains to a host that serves every bucket of Google's.
+	{"go", "golang", "proxy.golang.org sum.golang.org storage.googleapis.com"},
 	{"crates", "cargo rust crates.io", "crates.io index.crates.io static.crates.io"},
 	{"debian", "apt deb", "deb.debian.org security.debian.org cdn-fastly.deb.debian.org"},
 	{"github", "gh git", "github.com api.github.com codeload.github.com raw.githubusercontent.com objects.githubusercontent.com " +
-		"release-assets.githubusercontent.com media.githubusercontent.com github-cloud.githubusercontent.com"},
+		"release-assets.githubusercontent.com media.githubusercontent.com github-cloud.githubusercontent.com lfs.github.com"},
 	{"huggingface", "hf hugging-face", "huggingface.co cdn-lfs.huggingface.co cdn-lfs-us-1.huggingface.co hf.co " +
-		"cdn-lfs.hf.co cdn-lfs-us-1.hf.co cdn-lfs-eu-1.hf.co *.xethub.hf.co"},
+		"cdn-lfs.hf.co cdn-lfs-us-1.hf.co cdn-lfs-eu-1.hf.co *.cdn.hf.co *.xethub.hf.co *.xethub-eu.hf.co"},
 }
 
 // Presets returns every preset as an entry, such as "preset:npm".

@@ -39,14 +39,18 @@ func (l *link) inspect(said []byte, protocol sniff.Protocol, heard *probe) error
 	if heard != nil && heard.conn != nil && (in.secure || !l.route.proxied()) {
 		in.spare <- heard.conn
 	}
-	var client net.Conn = &metered{Conn: l.client, in: in, unread: said}
+	var client net.Conn = &metered{replayed{l.client, said}, l}
 	h2 := protocol == sniff.HTTP2
 	if in.secure {
 		secured, err := in.handshake(client)
 		if err != nil {
 			return err
 		}
-		client, h2 = secured, secured.ConnectionState().NegotiatedProtocol == "h2"
+		if client, h2 = secured, secured.ConnectionState().NegotiatedProtocol == "h2"; !h2 {
+			if client, err = in.firstRequest(secured); client == nil {
+				return err
+			}
+		}
 	}
 	if err := in.makeTransport(h2); err != nil {
 		return err
@@ -79,6 +83,21 @@ func (in *inspection) handshake(client net.Conn) (*tls.Conn, error) {
 	return secured, nil
 }
 
+// firstRequest waits for HTTP/1 inside TLS. It returns nil if the link is to end.
+func (in *inspection) firstRequest(secured *tls.Conn) (net.Conn, error) {
+	said, protocol, _, err := in.opening(secured, nil, true)
+	switch {
+	case err != nil:
+		return nil, err
+	case len(said) == 0:
+		_ = secured.Close()
+		return nil, nil
+	case protocol != sniff.HTTP1:
+		return nil, in.notHTTP()
+	}
+	return &replayed{secured, said}, nil
+}
+
 // makeTransport speaks HTTP/2 to the server only if the client does.
 func (in *inspection) makeTransport(h2 bool) error {
 	t := &http.Transport{
@@ -95,11 +114,8 @@ func (in *inspection) makeTransport(h2 bool) error {
 		}
 		t.TLSClientConfig = &tls.Config{RootCAs: pool}
 	}
-	// Many proxies will not tunnel to port 80. But one that is given the name would pass over a pin.
-	if p := in.route.plain; !in.secure && !h2 && p != nil && p.SpeaksHTTP() {
-		if _, pinned := in.g.rules.Load().table.Pin(in.host); !pinned {
-			in.forwarded, t.Proxy = true, http.ProxyURL(&url.URL{Scheme: "http", Host: p.URL.Host, User: p.URL.User})
-		}
+	if in.forwarded = !in.secure && !h2 && in.forwards(); in.forwarded {
+		t.Proxy = http.ProxyURL(&url.URL{Scheme: "http", Host: in.route.plain.URL.Host, User: in.route.plain.URL.User})
 	}
 	in.transport = t
 	return nil
@@ -124,66 +140,3 @@ func (in *inspection) dialServer(context.Context, string, string) (c net.Conn, e
 	}
 	return &owned{c, context.AfterFunc(in.ctx, func() { _ = c.Close() })}, nil
 }
-
-// An owned connection closes with its link at the latest.
-type owned struct {
-	net.Conn
-	disown func() bool
-}
-
-func (c *owned) Close() error {
-	c.disown()
-	return c.Conn.Close()
-}
-
-func (c *owned) CloseWrite() error {
-	closeWrite(c.Conn)
-	return nil
-}
-
-// A metered connection is the client's as an HTTP server sees it. It counts bytes, and to close it ends the link.
-type metered struct {
-	Conn
-	in     *inspection
-	unread []byte
-}
-
-func (c *metered) Read(p []byte) (n int, err error) {
-	if len(c.unread) > 0 {
-		n = copy(p, c.unread)
-		c.unread = c.unread[n:]
-	} else if n, err = c.Conn.Read(p); n == 0 {
-		return 0, err
-	}
-	if err := c.in.countSent(n); err != nil {
-		return 0, err
-	}
-	return n, err
-}
-
-func (c *metered) Write(p []byte) (int, error) {
-	if err := c.in.countReceived(len(p)); err != nil {
-		return 0, err
-	}
-	return c.Conn.Write(p)
-}
-
-func (c *metered) Close() error {
-	c.in.end(ending{orderly: true})
-	return nil
-}
-
-// A oneConn is a listener that has one connection to give.
-type oneConn struct{ conn net.Conn }
-
-func (o *oneConn) Accept() (net.Conn, error) {
-	c := o.conn
-	if o.conn = nil; c == nil {
-		return nil, net.ErrClosed
-	}
-	return c, nil
-}
-
-func (*oneConn) Close() error { return nil }
-
-func (*oneConn) Addr() net.Addr { return &net.TCPAddr{} }

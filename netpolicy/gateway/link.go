@@ -32,7 +32,9 @@ type link struct {
 	sent, received atomic.Int64
 	// active is when it last carried a byte, as a time since began.
 	active atomic.Int64
-	route  route
+	// awaiting is set until it has been approved, which is not idleness.
+	awaiting atomic.Bool
+	route    route
 
 	// These are guarded by g.mu. Reached has the addresses that it may be connected to.
 	reached   []netip.Addr
@@ -62,6 +64,7 @@ func (l *link) begin(v netpolicy.Verdict, r *rules) {
 	l.ctx, l.cancel = context.WithCancel(context.Background())
 	l.verdict, l.asked, l.scrutiny = v, v.Action == netpolicy.Ask, r.scrutiny(l.host, l.port)
 	l.began = time.Now()
+	l.awaiting.Store(l.asked)
 	l.idle = time.AfterFunc(r.table.Limits().Idle, l.checkIdle)
 }
 
@@ -76,6 +79,7 @@ func (l *link) run() {
 		l.verdict.Action, l.verdict.Reason = netpolicy.Allow, v.Reason+" It was approved."
 		l.mu.Unlock()
 		l.touch()
+		l.awaiting.Store(false)
 	}
 	err := l.plan()
 	switch {
@@ -127,7 +131,10 @@ func (l *link) touch() { l.active.Store(int64(time.Since(l.began))) }
 func (l *link) checkIdle() {
 	l.g.mu.Lock()
 	limit := l.g.rules.Load().table.Limits().Idle
-	left := limit - (time.Since(l.began) - time.Duration(l.active.Load()))
+	left := limit
+	if !l.awaiting.Load() {
+		left -= time.Since(l.began) - time.Duration(l.active.Load())
+	}
 	if _, open := l.g.links[l]; open && left > 0 {
 		l.idle.Reset(left)
 	}

@@ -26,20 +26,24 @@ type probe struct {
 	err      error
 }
 
+func (p *probe) drop() {
+	if p != nil && p.conn != nil {
+		_ = p.conn.Close()
+	}
+}
+
 // listen serves a link whose handling depends on its protocol: one that is inspected or has a proxy.
 func (l *link) listen() error {
 	var said []byte
 	var heard *probe
 	if l.scrutiny != onlyHTTP {
 		said, heard = l.firstWords()
-		if heard != nil && heard.conn != nil {
-			defer heard.conn.Close() //nolint:errcheck // It is closed already if it was used.
-		}
+		defer heard.drop()
 		if len(said) == 0 || heard != nil && len(heard.greeting) > 0 {
 			return l.tunnel(said, heard)
 		}
 	}
-	said, protocol, hello, err := l.opening(said)
+	said, protocol, hello, err := l.opening(l.client, said, l.scrutiny == onlyHTTP)
 	switch {
 	case err != nil:
 		return err
@@ -51,8 +55,12 @@ func (l *link) listen() error {
 			return l.mismatch(sniff.Claim{Protocol: sniff.TLS, Host: hello.Name})
 		}
 		return l.inspect(said, protocol, heard)
-	case protocol == sniff.HTTP1, protocol == sniff.HTTP2 && l.scrutiny != namesOnly:
+	case protocol == sniff.HTTP1 && l.forwards(), (protocol == sniff.HTTP1 || protocol == sniff.HTTP2) && l.scrutiny != namesOnly:
 		return l.inspect(said, protocol, heard)
+	case protocol == sniff.HTTP1 && l.route.plain != l.route.other:
+		heard.drop()
+		heard = &probe{}
+		heard.conn, heard.err = l.dial(l.ctx, l.route.plain)
 	case l.scrutiny == onlyHTTP:
 		return l.notHTTP()
 	}
@@ -60,7 +68,7 @@ func (l *link) listen() error {
 }
 
 func (l *link) notHTTP() error {
-	return &refused{verdict: refusal(ruleProtocol, "%s has HTTP rules, and this connection is not HTTP. To allow other protocols, give the rule in egress.http a port of its own.", l)}
+	return &refused{verdict: refusal(ruleProtocol, "%s has HTTP rules or a secret, and this connection is not HTTP. To allow other protocols, give the host in egress.http or in secrets the port that HTTP uses.", l)}
 }
 
 func offersHTTP(hello sniff.Hello) bool {
@@ -96,7 +104,7 @@ func (l *link) firstWords() (said []byte, heard *probe) {
 		_ = l.client.SetReadDeadline(time.Now())
 	}()
 	n, _ = l.client.Read(said) // An error comes again with the next read.
-	if spoke(); sniff.Detect(said[:n]) == sniff.HTTP1 {
+	if spoke(); sniff.Detect(said[:n]) == sniff.HTTP1 && l.route.plain != l.route.other {
 		stopDialling()
 	}
 	<-done
@@ -121,9 +129,9 @@ func readUntil(ctx context.Context, c net.Conn) []byte {
 }
 
 // opening reads until it knows the protocol, and for TLS the ClientHello.
-func (l *link) opening(said []byte) (_ []byte, protocol sniff.Protocol, hello sniff.Hello, err error) {
-	defer l.client.SetReadDeadline(time.Time{}) //nolint:errcheck // A broken connection fails again when it is read.
-	var limit time.Time                         // A client may connect long before it has a request.
+func (l *link) opening(client net.Conn, said []byte, httpOnly bool) (_ []byte, protocol sniff.Protocol, hello sniff.Hello, err error) {
+	defer client.SetReadDeadline(time.Time{}) //nolint:errcheck // A broken connection fails again when it is read.
+	var limit time.Time                       // A client may connect long before it has a request.
 	for {
 		size := 0
 		if protocol = sniff.Detect(said); protocol == sniff.TLS {
@@ -137,13 +145,13 @@ func (l *link) opening(said []byte) (_ []byte, protocol sniff.Protocol, hello sn
 		if len(said) > 0 && limit.IsZero() {
 			limit = time.Now().Add(headTimeout)
 		}
-		deadline, mayBeOther := limit, protocol == sniff.Undecided && l.scrutiny != onlyHTTP
+		deadline, mayBeOther := limit, protocol == sniff.Undecided && !httpOnly
 		if mayBeOther {
 			deadline = time.Now().Add(nextWord)
 		}
-		_ = l.client.SetReadDeadline(deadline)
+		_ = client.SetReadDeadline(deadline)
 		said = slices.Grow(said, 2048)
-		n, err := l.client.Read(said[len(said):cap(said)])
+		n, err := client.Read(said[len(said):cap(said)])
 		switch said = said[:len(said)+n]; {
 		case n > 0:
 		case mayBeOther, errors.Is(err, io.EOF):

@@ -37,6 +37,13 @@ func (l *link) fixedAddress(table *netpolicy.Table) (netip.Addr, bool) {
 	return table.Pin(l.host)
 }
 
+// forwards reports whether plain HTTP goes to a proxy as whole requests. Many
+// will not tunnel to port 80, but one that is given the name would pass over a pin.
+func (l *link) forwards() bool {
+	r := &l.route
+	return r.plain != nil && r.plain.SpeaksHTTP() && (!r.fixed || r.addrs[0].String() == l.host)
+}
+
 // plan looks up the host and judges its addresses.
 func (l *link) plan() error {
 	r := &l.route
