@@ -206,7 +206,7 @@ func TestFaultyRulesNameTheFix(t *testing.T) {
 		{"bash(ls)", "write Bash(ls)", 0}, {"Bash ls", "write Bash(ls)", 0}, {"git push", "Bash(git push)", 0}, {"Bash(ls", "closing parenthesis", 7},
 		{"Bash()", "Bash alone", 5}, {"Bash(a && b)", "one rule for each", 7}, {"Bash(echo 'a)", "never closed", 10}, {"Bash(a > b)", "Edit(", 7},
 		{"Write(a)", "Edit(a)", 0}, {"Grep(a)", "Read(a)", 0}, {"WebFetch(domain:a.b)", "egress", 0}, {"Task", "the tools are", 0},
-		{"Read(a[b)", "bracket", 6}, {"Read(../a)", "//path", 5}, {"Read(!a)", "negated", 5}, {"RunCode(cobol)", "RunCode(python)", 8}, {"JobKill(1)", "alone", 8},
+		{"Read(a[b)", "bracket", 6}, {"Read(../a)", "//path", 5}, {"Read(!a)", "negated", 5}, {"RunCode(a b)", "RunCode(python)", 8}, {"JobKill(1)", "alone", 8},
 	} {
 		_, err := NewClassifier(Policy{Rules: ruleList("allow Read", "deny "+c.match)})
 		var fault *RuleError

@@ -81,12 +81,23 @@ func TestFileEveryKey(t *testing.T) {
 		Brakes: Brakes{CallsPerHour: 600, Repeats: 3},
 		Egress: &netpolicy.Policy{
 			Mode: netpolicy.Report, Allow: api, Ask: []string{"*.example.org"}, Deny: []string{"10.0.0.0/8"},
-			Hosts: map[string]string{"db.internal": "127.0.0.1"},
+			Hosts:  map[string]string{"db.internal": "127.0.0.1"},
+			HTTP:   []netpolicy.HTTPRule{{Host: api[0], Allow: []string{"GET /v1/**"}, Deny: []string{"/v1/admin/**"}}},
+			Limits: netpolicy.Limits{Connections: 100, Bytes: 1 << 30, Idle: 10 * time.Minute}, Roots: []string{"/p/corp.pem"},
+		},
+		Wasm: Wasm{
+			Interpreters: []Interpreter{{"python", Module{
+				Path: "/p/python.wasm", Args: []string{"-c", "{code}"}, Env: []string{"PYTHONHOME=/usr/local"}, Folders: map[string]string{"/usr/local/lib": "/p/lib"},
+			}}},
+			Tools: []WasmTool{{Name: "Resize", Description: "Resizes.", Schema: []byte("{}"), Module: Module{Path: "/p/resize.wasm"}}},
 		},
 		Secrets: []Secret{{Name: "A", FromEnv: "TOKEN", Hosts: api}, {Name: "B", FromFile: "/p/token.txt", Hosts: api}},
 		Audit:   Audit{Keep: 90 * 24 * time.Hour, MaxSize: 1 << 30},
-		Tests:   []Test{{Call: "Read(.env)", Expect: Deny, Tier: sandbox.MicroVM, Line: 35}, {Host: "a.example.org", Expect: Ask, Line: 36}},
-		File:    "/p/policy.yaml",
+		Tests: []Test{
+			{Call: "Read(.env)", Expect: Deny, Tier: sandbox.MicroVM, Line: 44}, {Host: "a.example.org", Expect: Ask, Line: 45},
+			{Host: api[0], Request: "GET /v1/admin/users", Expect: Deny, Line: 46},
+		},
+		File: "/p/policy.yaml",
 	}
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got  %+v\nwant %+v", got, want)
@@ -145,7 +156,7 @@ func TestFileFaults(t *testing.T) {
 		{v + "default: deny\ndefault: allow\n", "3:1", "already on line 2"},
 		{v + "default:deny\ntier: microvm\n", "2:1", "colon and a space"},
 		{v + "memory: 1G\n", "2:1", `under "limits:"`},
-		{v + "tier: container\n", "2:7", "not in this build"},
+		{v + "tier: contaner\n", "2:7", "container"},
 		{v + "only: []\n", "2:7", "impose nothing"},
 		{v + "only: [../x]\n", "2:8", "cannot hold .."},
 		{v + "image: a\nimages: [b]\n", "2:8", "not among images"},
