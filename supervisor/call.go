@@ -12,13 +12,14 @@ import (
 // A Call is one use of a tool. A model's tool_use block decodes into it.
 type Call struct {
 	ID string `json:"id"`
-	// Name is Bash, Read, Write, Edit, Glob, Grep, RunCode, ReadOutput,
-	// JobOutput or JobKill.
+	// Name is Bash, Read, Write, Edit, Glob, Grep, RunCode, Wasm, ReadOutput,
+	// JobOutput, JobKill, or a tool that the policy declares.
 	Name  string          `json:"name"`
 	Input json.RawMessage `json:"input"`
 	// Changes asks for the workspace's changes in the result.
 	Changes bool `json:"changes,omitempty"`
 	// Tier, if it is stronger than the session's, moves the session there first.
+	// RunCode may also ask for the wasm tier, which moves nothing.
 	Tier sandbox.Tier `json:"tier,omitempty"`
 	// DryRun asks only for the decision. Hooks are asked too, and no brake counts it.
 	DryRun bool `json:"dry_run,omitempty"`

@@ -22,8 +22,11 @@ import (
 type Command struct {
 	ID string
 	// Args holds a program and its arguments. Without them, Script runs in bash.
+	// Where the session's tier is wasm, the program is a module.
 	Args   []string
 	Script string
+	// HostModule is then the module's absolute path on the host, if it is not in the workspace.
+	HostModule string
 	// Stdin is at its end if nil.
 	Stdin io.Reader
 	// Stdout, if set, receives all the output as it comes, and none is stored as
@@ -38,6 +41,9 @@ type Command struct {
 	// Last says that the session ends with this call. Processes that it leaves
 	// behind are then stopped before its artifacts are collected.
 	Last bool
+
+	module *sandbox.Module
+	env    []string
 }
 
 // Run runs a command. Whatever goes wrong is in the result.
@@ -48,7 +54,7 @@ func (r *run) bash(ctx context.Context, in tool.Bash) {
 		r.note("dangerouslyDisableSandbox has no effect: every call runs in the sandbox.")
 	}
 	if len(in.Domains) > 0 {
-		r.note("allowed_domains has no effect: the sandbox has no network.")
+		r.note("allowed_domains has no effect: only the policy allows hosts.")
 	}
 	if in.Background {
 		r.startJob(in)
@@ -58,6 +64,14 @@ func (r *run) bash(ctx context.Context, in tool.Bash) {
 }
 
 func (r *run) runCode(ctx context.Context, in tool.RunCode) {
+	if r.placement.tier == sandbox.Wasm {
+		r.interpret(ctx, in)
+		return
+	}
+	if err := in.Check(); err != nil {
+		r.fail(err)
+		return
+	}
 	r.command(ctx, Command{Args: []string{"sh", "-c", in.Script()}, Stdin: strings.NewReader(in.Code)}, in.Timeout)
 }
 
@@ -78,7 +92,7 @@ func (r *run) command(ctx context.Context, c Command, timeout time.Duration) {
 	ctx, gate := r.session.floodGate(ctx)
 	out := r.newCapture(c.Stdout == nil)
 	cmd := sandbox.Command{
-		Args: c.Args, Script: c.Script, Stdin: c.Stdin, Terminal: c.Terminal,
+		Args: c.Args, Script: c.Script, Stdin: c.Stdin, Terminal: c.Terminal, Module: c.module, Env: c.env,
 		Stdout: gate(out.stdout), Stderr: gate(out.stderr),
 	}
 	var lost atomic.Pointer[error]
@@ -90,10 +104,11 @@ func (r *run) command(ctx context.Context, c Command, timeout time.Duration) {
 	}
 
 	var exit sandbox.Exit
+	call := r.joinNetwork()
 	stoppedAll := r.guarded(func(at sandbox.Place) int {
 		var err error
 		cmd.Place = at
-		exit, err = r.placement.box.Exec(ctx, cmd)
+		exit, err = r.exec(ctx, call, cmd)
 		r.ended(exit, err, context.Cause(ctx))
 		return exit.Left
 	})
@@ -103,6 +118,7 @@ func (r *run) command(ctx context.Context, c Command, timeout time.Duration) {
 	if exit.Left > 0 && !stoppedAll {
 		r.leftBehind(exit, c.Last)
 	}
+	r.reportNetwork(call)
 	if len(c.Args) == 0 && exit.Dir != "" {
 		r.session.mu.Lock()
 		r.session.cwd = exit.Dir

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 
 	"github.com/cordon-run/cordon/supervisor/internal/layers"
 )
@@ -15,11 +16,8 @@ var errStale = errors.New("the policy changed while the call was being decided, 
 // currentPolicy takes up any policy file that was saved. A change is then put
 // into effect at once, for what is already running too, in the session's whole family.
 func (s *Session) currentPolicy(ctx context.Context) (*layers.State, error) {
-	root := s
-	for root.parent != nil {
-		root = root.parent
-	}
-	if root.readPolicy() {
+	root := s.root()
+	if root.readPolicy(); root.unsettled.Swap(false) {
 		root.Resume()
 		if err := root.conform(context.WithoutCancel(ctx)); err != nil && !errors.Is(err, errClosed) {
 			root.tell("The sandbox was stopped, as it could not be brought under the new policy: " + err.Error())
@@ -28,8 +26,15 @@ func (s *Session) currentPolicy(ctx context.Context) (*layers.State, error) {
 	return s.followParent()
 }
 
-// readPolicy reports whether a saved file has changed the policy.
-func (s *Session) readPolicy() (changed bool) {
+func (s *Session) root() *Session {
+	for s.parent != nil {
+		s = s.parent
+	}
+	return s
+}
+
+// readPolicy takes up a saved file. It is for a session that is no scope.
+func (s *Session) readPolicy() {
 	state, changes, _ := s.layers.Refresh() // Only a scope's can fail.
 	for _, change := range changes {
 		switch {
@@ -43,23 +48,24 @@ func (s *Session) readPolicy() (changed bool) {
 				s.tell("The session keeps the disk limit of " + size(s.disk) + " that it began with.")
 			}
 			s.adopt(state)
-			changed = true
+			s.unsettled.Store(true)
 		}
 		s.recordChange(change)
 	}
-	return changed
 }
 
 // followParent returns the session's policy, within what its parents' now are.
 func (s *Session) followParent() (*layers.State, error) {
-	if s.parent == nil {
-		return s.layers.Last(), nil
+	var err error
+	if s.parent != nil {
+		if _, err = s.parent.followParent(); err == nil {
+			_, _, err = s.layers.Refresh()
+		}
 	}
-	if _, err := s.parent.followParent(); err != nil {
+	if err = errors.Join(err, s.network.Adopt(s.layers.Last)); err != nil {
 		return nil, err
 	}
-	state, _, err := s.layers.Refresh()
-	return state, err
+	return s.layers.Last(), nil
 }
 
 // conform gives the session and its scopes the sandboxes that their policies
@@ -83,13 +89,13 @@ func (s *Session) conformAlone(ctx context.Context) error {
 	for err = errStale; errors.Is(err, errStale); {
 		var state *layers.State
 		if state, err = s.followParent(); err == nil {
-			_, err = s.place(ctx, s.usualNeeds(state))
+			err = s.begin(ctx, state)
 		}
 	}
 	if err != nil {
 		s.placing.Lock()
 		defer s.placing.Unlock()
-		err = errors.Join(err, s.placed.box.Close())
+		err = errors.Join(err, s.closeSandboxes())
 	}
 	return err
 }
@@ -120,7 +126,7 @@ func (s *Session) beforeDelivery() error {
 	s.workspace.Protect(s.obeyed(state)...)
 	s.placing.Lock()
 	defer s.placing.Unlock()
-	if s.placed.box.Alive() {
+	if slices.ContainsFunc(s.placements(), func(p *placement) bool { return p.box.Alive() }) {
 		return nil
 	}
 	return s.restrict(state)

@@ -1,7 +1,9 @@
 package supervisor
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -74,9 +76,18 @@ func describeNarrowing(state *layers.State) []string {
 	return []string{"A stricter policy" + strings.Join(files, "") + " holds: " + strings.Join(cuts, "; ") + "."}
 }
 
-// pathRules are what the workspace enforces of a policy.
+var globEscapes = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, "]", `\]`, "{", `\{`, "}", `\}`)
+
+// pathRules are what the workspace enforces of a policy, which hides its secrets' files too.
 func (s *Session) pathRules(state *layers.State) vfs.Rules {
 	paths := state.Paths(s.hostPath, os.Getenv("HOME"))
+	for _, layer := range state.Unscoped.Layers() {
+		for _, secret := range layer.Secrets {
+			if file := cmp.Or(resolve(secret.FromFile), secret.FromFile); secret.FromFile != "" {
+				paths.Hidden = append(paths.Hidden, globEscapes.Replace(file))
+			}
+		}
+	}
 	return vfs.Rules{Hidden: paths.Hidden, ReadOnly: paths.ReadOnly, Only: paths.Only, Frozen: state.Settings.Mode == policy.Plan}
 }
 
@@ -87,7 +98,7 @@ func (s *Session) obeyed(state *layers.State) []string {
 		if layer.File != "" {
 			paths = append(paths, layer.File)
 		}
-		for _, path := range hookPaths(layer) {
+		for _, path := range slices.Concat(hookPaths(layer), trustedFiles(layer)) {
 			// The workspace's top cannot be kept out of the workspace's changes.
 			if resolved := resolve(path); resolved != s.hostPath && s.inWorkspace(path) {
 				paths = append(paths, path)
@@ -96,6 +107,21 @@ func (s *Session) obeyed(state *layers.State) []string {
 	}
 	slices.Sort(paths)
 	return slices.Compact(paths)
+}
+
+// trustedFiles lists what the host reads on a policy's word. Swapped for a link, each would lead elsewhere.
+func trustedFiles(p policy.Policy) (paths []string) {
+	if p.Egress != nil {
+		paths = slices.Clone(p.Egress.Roots)
+	}
+	add := func(m policy.Module) { paths = slices.AppendSeq(append(paths, m.Path), maps.Values(m.Folders)) }
+	for _, interpreter := range p.Wasm.Interpreters {
+		add(interpreter.Module)
+	}
+	for _, tool := range p.Wasm.Tools {
+		add(tool.Module)
+	}
+	return paths
 }
 
 // writesTo reports whether the sandbox writes straight to a host path.

@@ -19,7 +19,7 @@ func (r *run) consultHooks(ctx context.Context) {
 	var objection *policy.Decision
 	for _, layer := range slices.Backward(r.policy.Layers()) {
 		for _, h := range layer.Hooks {
-			if len(h.Tools) > 0 && !slices.Contains(h.Tools, r.task.call.Tool) {
+			if len(h.Tools) > 0 && !slices.Contains(h.Tools, r.task.call.Kind()) {
 				continue
 			}
 			name := fmt.Sprintf("The hook %q", strings.Join(h.Command, " "))

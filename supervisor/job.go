@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/cordon-run/cordon/sandbox"
+	"github.com/cordon-run/cordon/supervisor/internal/egress"
 	"github.com/cordon-run/cordon/supervisor/internal/output"
 	"github.com/cordon-run/cordon/supervisor/internal/tool"
 )
@@ -24,6 +25,7 @@ type job struct {
 	id     string
 	number int
 	kill   context.CancelFunc
+	call   *egress.Call
 	// done is closed once outcome is set.
 	done    chan struct{}
 	outcome Result
@@ -40,8 +42,9 @@ func (r *run) startJob(in tool.Bash) {
 		return
 	}
 	ctx, kill := context.WithCancel(ctx)
-	j := &job{kill: kill, done: make(chan struct{}), unread: r.newCapture(true)}
+	j := &job{kill: kill, done: make(chan struct{}), unread: r.newCapture(true), call: r.joinNetwork()}
 	if !s.addJob(j) {
+		j.call.End()
 		leave()
 		r.result.Status = Failed
 		r.note("The session has %d background jobs running. Wait for one with JobOutput, or end one with JobKill.", maxJobs)
@@ -75,7 +78,7 @@ func (r *run) runJob(ctx context.Context, j *job, in tool.Bash) {
 		}))
 	}
 	r.guarded(func(at sandbox.Place) int {
-		exit, err := r.placement.box.Exec(ctx, sandbox.Command{
+		exit, err := r.exec(ctx, j.call, sandbox.Command{
 			Place: at, Script: in.Command,
 			Stdout: into(func(c *capture) *output.Capture { return c.stdout }),
 			Stderr: into(func(c *capture) *output.Capture { return c.stderr }),
@@ -162,6 +165,7 @@ func (r *run) report(j *job) {
 	} else {
 		r.note("The job %s is still running.", j.id)
 	}
+	r.reportNetwork(j.call)
 	j.mu.Lock()
 	unread := j.unread
 	j.unread = r.newCapture(true)

@@ -35,7 +35,7 @@ type SessionOptions struct {
 	// Narrow holds further policies that the session must stay within.
 	Narrow []policy.Policy
 	// Image takes the place of the policy's, which is by default the tier's own:
-	// host in namespace, and base in microvm.
+	// base in microvm, and otherwise host.
 	// A session that moves keeps its image.
 	Image string
 	// Cache names a place where package and build caches outlive the session.
@@ -44,6 +44,9 @@ type SessionOptions struct {
 	Env []string
 	// Artifacts are globs relative to the workspace, by default out/**.
 	Artifacts []string
+	// ApproveHost, if set, is asked while a connection to a host of the policy's
+	// egress.ask waits. Without it, such a connection is blocked.
+	ApproveHost func(context.Context, HostRequest) bool
 }
 
 // NewSession prepares a workspace and starts its sandbox.
@@ -59,6 +62,7 @@ func (s *Supervisor) NewSession(ctx context.Context, o SessionOptions) (*Session
 
 func (s *Supervisor) newSession(ctx context.Context, o SessionOptions, parent *Session) (_ *Session, err error) {
 	session := &Session{sup: s, options: o, parent: parent, jobs: map[string]*job{}, scopes: map[*Session]bool{}}
+	session.modules = map[sandbox.Limits]*placement{}
 	if o.Workspace != "" {
 		session.hostPath = resolve(o.Workspace)
 	}
@@ -75,10 +79,13 @@ func (s *Supervisor) newSession(ctx context.Context, o SessionOptions, parent *S
 	if err := session.open(o); err != nil {
 		return nil, err
 	}
+	if err := session.openNetwork(); err != nil {
+		return nil, err
+	}
 	// The log takes a while to open, and the sandbox to start.
 	recorded := make(chan error, 1)
 	go func() { recorded <- session.recordOpening() }()
-	_, err = session.place(ctx, session.usualNeeds(session.layers.Last()))
+	err = session.begin(ctx, session.layers.Last())
 	if err = cmp.Or(err, <-recorded); err != nil {
 		return nil, err
 	}
@@ -111,7 +118,7 @@ func validateEnv(env []string) error {
 func (s *Session) open(o SessionOptions) (err error) {
 	home, current := s.sup.home, s.layers.Last()
 	s.disk, s.rules = current.Settings.Limits.Disk, s.pathRules(current)
-	s.spec = sandbox.Spec{Images: s.sup.images, Hidden: []string{string(home), s.sup.images}}
+	s.spec = sandbox.Spec{Images: s.sup.images, Fetch: s.sup.fetch, Hidden: []string{string(home), s.sup.images}}
 	if other := state.DefaultHome(); other != "" && other != string(home) {
 		s.spec.Hidden = append(s.spec.Hidden, other)
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/cordon-run/cordon/sandbox"
 	"github.com/cordon-run/cordon/supervisor/audit"
 	"github.com/cordon-run/cordon/supervisor/internal/layers"
+	"github.com/cordon-run/cordon/supervisor/internal/tool"
 	"github.com/cordon-run/cordon/supervisor/policy"
 	"github.com/cordon-run/cordon/vfs"
 )
@@ -30,6 +31,8 @@ type run struct {
 	original *policy.Call
 	decision policy.Decision
 	braked   bool
+	// advised says that the result tells what to do about a blocked connection.
+	advised bool
 	// ref ties the call's records together, and fault is what fail was given.
 	ref       audit.Ref
 	fault     error
@@ -75,10 +78,10 @@ func (s *Session) attempt(ctx context.Context, t task) *run {
 }
 
 func (r *run) perform(ctx context.Context) error {
-	if r.task.invalid != nil {
-		return r.task.invalid
-	}
 	s := r.session
+	if err := r.resolve(ctx); err != nil {
+		return err
+	}
 	ctx, leave, err := s.enter(ctx)
 	if err != nil {
 		return err
@@ -102,6 +105,23 @@ func (r *run) perform(ctx context.Context) error {
 	return r.execute(ctx)
 }
 
+// resolve settles what the policy alone can say of a task's form.
+func (r *run) resolve(ctx context.Context) error {
+	if !errors.Is(r.task.invalid, tool.ErrUnknown) && r.task.asModule == nil {
+		return r.task.invalid
+	}
+	state, err := r.session.currentPolicy(ctx)
+	switch {
+	case err != nil:
+		return err
+	case r.task.asModule == nil:
+		r.task = declaredTask(r.task, state.Wasm.Tools)
+	case r.task.invalid == nil && state.Own.Tier == sandbox.Wasm:
+		r.task = r.task.asModule()
+	}
+	return r.task.invalid
+}
+
 // decline gives the result of a call that does not run.
 func (r *run) decline() {
 	outcome := "The call did not run."
@@ -119,13 +139,17 @@ func (r *run) decline() {
 	r.note("%s %s", r.decision.Reason, outcome)
 }
 
-func (r *run) execute(ctx context.Context) (err error) {
+func (r *run) execute(ctx context.Context) error {
 	s, t := r.session, r.task
-	if r.placement, err = s.place(ctx, r.needs()); err != nil {
+	release, err := r.place(ctx)
+	if err != nil {
 		return err
 	}
+	defer release()
 	s.worked.Store(true)
-	if t.tier.Before(r.placement.tier) {
+	if t.tier == sandbox.Wasm && r.placement.tier != sandbox.Wasm {
+		r.note("The call ran in the %s tier, as the policy demands.", r.placement.tier)
+	} else if t.tier.Before(r.placement.tier) {
 		r.note("The call ran in the %s tier, as a session never moves to a weaker one.", r.placement.tier)
 	}
 	info := r.placement.box.Info()
@@ -164,9 +188,9 @@ func (r *run) explainForeignFiles() {
 
 // explainMissingProgram is for those who expect the host's programs in an image.
 func (r *run) explainMissingProgram(info sandbox.Info) {
-	if code := r.result.ExitCode; code != nil && *code == 127 && info.Image != hostImage {
+	if code := r.result.ExitCode; code != nil && *code == 127 && info.Image != hostImage && r.placement.tier != sandbox.Wasm {
 		r.note("The sandbox has only the programs of the image %q. --image %s gives it this machine's, "+
-			"and cordon image build makes an image with more packages.", info.Image, hostImage)
+			"and cordon image makes or pulls others.", info.Image, hostImage)
 	}
 }
 

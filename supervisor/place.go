@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/cordon-run/cordon/images"
 	"github.com/cordon-run/cordon/sandbox"
 	"github.com/cordon-run/cordon/supervisor/internal/guard"
 	"github.com/cordon-run/cordon/supervisor/internal/layers"
@@ -25,6 +27,10 @@ type placement struct {
 	guard *guard.Guard
 	// replaced says why the sandbox was ended for another.
 	replaced atomic.Pointer[string]
+	// running counts the calls on a sandbox of the wasm tier.
+	running atomic.Int32
+	// trusted holds the authorities that it was given.
+	trusted []images.File
 	// The session's placing guards these, which are what it last met.
 	policy       *layers.State
 	usual, built build
@@ -39,8 +45,16 @@ type placement struct {
 func (s *Session) place(ctx context.Context, n needs) (*placement, error) {
 	s.placing.Lock()
 	defer s.placing.Unlock()
+	return s.placeLinux(ctx, n)
+}
+
+// placeLinux is place, and needs placing.
+func (s *Session) placeLinux(ctx context.Context, n needs) (*placement, error) {
 	if n.policy != s.layers.Last() {
 		return nil, errStale
+	}
+	if err := s.network.Adopt(s.layers.Last); err != nil {
+		return nil, err
 	}
 	old, tier := s.placed, n.tiers[0]
 	if old != nil {
@@ -67,10 +81,16 @@ func (s *Session) place(ctx context.Context, n needs) (*placement, error) {
 	backend, err := s.sup.backend(tier)
 	switch {
 	case err != nil:
+	case !n.policy.AllowsImage(n.wanted.image):
+		err = fmt.Errorf("the policy does not allow the image %q", cmp.Or(n.wanted.image, "default"))
 	case old == nil:
-		if err = s.start(ctx, backend, n); err == nil {
-			s.tell(s.placed.box.Info().Notes...)
+		if reflect.DeepEqual(s.pathRules(n.policy), s.rules) {
+			err = s.awaitModules(ctx)
 		}
+		if err != nil {
+			return nil, err
+		}
+		err = s.start(ctx, backend, n)
 	case old.tier != tier:
 		if err = s.replace(ctx, backend, n, fmt.Sprintf("The session moved from %s to %s", old.tier, tier)); err != nil {
 			return nil, fmt.Errorf("the call did not run, as the session could not move from %s to %s: %w", old.tier, tier, err)
@@ -99,19 +119,27 @@ func (s *Session) specFor(b build) sandbox.Spec {
 
 // start ends the session's sandbox, if any, and starts another. It needs placing.
 func (s *Session) start(ctx context.Context, backend sandbox.Backend, n needs) error {
+	// Two sandboxes cannot have one layer.
+	if err := s.closeModules("The sandbox was started again"); err != nil {
+		return err
+	}
 	var earlier *guard.Guard
 	if s.placed != nil {
-		// Two sandboxes cannot have one layer.
 		if err := s.placed.box.Close(); err != nil {
 			return err
 		}
 		earlier = s.placed.guard
-		if err := s.restrict(n.policy); err != nil {
-			return err
-		}
+	}
+	if err := s.restrict(n.policy); err != nil {
+		return err
+	}
+	authority, trustEnv, err := s.network.Trust()
+	if err != nil {
+		return err
 	}
 	var watch atomic.Pointer[guard.Guard]
 	spec := s.specFor(n.wanted)
+	spec.Files, spec.Env = authority, slices.Concat(trustEnv, spec.Env)
 	spec.Wrote = func() {
 		if g := watch.Load(); g != nil {
 			g.Rouse()
@@ -123,6 +151,8 @@ func (s *Session) start(ctx context.Context, backend sandbox.Backend, n needs) e
 	}
 	watch.Store(guard.New(box, s.quota, earlier))
 	s.placed = &placement{tier: backend.Tier(), box: box, guard: watch.Load(), policy: n.policy, usual: n.usual, built: n.wanted}
+	s.placed.trusted = authority
+	s.tellOnce(box.Info().Notes...)
 	// In another tier the default would be another, and programs would vanish.
 	if spec.Image == "" {
 		s.image = box.Info().Image
@@ -144,7 +174,7 @@ func (s *Session) replace(ctx context.Context, backend sandbox.Backend, n needs,
 		return err
 	}
 	if s.worked.Load() {
-		s.tell(news + ". Its workspace, HOME and /tmp are kept, but not /dev/shm or running processes: " + stopped + ".")
+		s.tell(news + ". Its files are kept, but not /dev/shm or running processes: " + stopped + ".")
 	}
 	return nil
 }

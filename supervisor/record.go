@@ -2,11 +2,12 @@ package supervisor
 
 import (
 	"cmp"
-	"os"
+	"errors"
 	"slices"
 	"strings"
 
 	"github.com/cordon-run/cordon/supervisor/audit"
+	"github.com/cordon-run/cordon/supervisor/internal/egress"
 	"github.com/cordon-run/cordon/supervisor/internal/layers"
 	"github.com/cordon-run/cordon/supervisor/policy"
 	"github.com/cordon-run/cordon/vfs"
@@ -24,15 +25,15 @@ func (s *Supervisor) Audit() (*audit.Log, error) {
 }
 
 // record fills in the session and, unless it is set, the policy.
-func (s *Session) record(r audit.Record) error {
+func (s *Session) record(records ...audit.Record) error {
 	log, err := s.sup.Audit()
 	if err != nil {
 		return err
 	}
-	if r.Session = s.ID(); r.Policy == "" {
-		r.Policy = s.layers.Last().Digest
+	for i := range records {
+		records[i].Session, records[i].Policy = s.ID(), cmp.Or(records[i].Policy, s.layers.Last().Digest)
 	}
-	return log.Append(r)
+	return log.Append(records...)
 }
 
 // adopt tells the log what a policy says of retention and secrets.
@@ -48,8 +49,8 @@ func (s *Session) adopt(state *layers.State) {
 	}
 	for _, layer := range state.Layers() {
 		for _, secret := range layer.Secrets {
-			value, _ := os.ReadFile(secret.FromFile) // What cannot be read cannot be used either.
-			log.Mask(os.Getenv(secret.FromEnv), strings.TrimSpace(string(value)))
+			value, _ := egress.Value(secret) // What cannot be read cannot be used either.
+			log.Mask(value)
 		}
 	}
 	log.Retain(keep, maxSize)
@@ -140,8 +141,9 @@ func (r *run) byScope() bool {
 
 func (r *run) recordResult() error {
 	result := r.result
-	return r.record(audit.Record{Result: &audit.Result{
+	// The call's connections come before it.
+	return errors.Join(r.session.network.Flush(), r.record(audit.Record{Result: &audit.Result{
 		Tool: r.task.call.Tool, Status: string(result.Status), ExitCode: result.ExitCode, Tier: result.Tier,
 		WallMS: result.Usage.WallMS, Artifacts: len(result.Artifacts), Error: textOf(r.fault),
-	}})
+	}}))
 }

@@ -37,6 +37,8 @@ type Result struct {
 	Stdout   *Stream          `json:"stdout,omitempty"`
 	Stderr   *Stream          `json:"stderr,omitempty"`
 	Decision *policy.Decision `json:"decision,omitempty"`
+	// Blocked lists the connections and requests that were refused, each kind once.
+	Blocked []Blocked `json:"blocked,omitempty"`
 	// Artifacts are the files that the call created or changed which match the
 	// session's globs.
 	Artifacts []Artifact `json:"artifacts,omitempty"`
@@ -60,6 +62,18 @@ type Stream struct {
 	Truncated bool  `json:"truncated"`
 	// Artifact holds the exact bytes, up to a cap, when Text does not.
 	Artifact string `json:"artifact,omitempty"`
+}
+
+// Blocked is a connection, or a request on one, that the gateway refused.
+type Blocked struct {
+	Host string `json:"host"`
+	Port int    `json:"port"`
+	// Reason names what would allow it.
+	Reason string `json:"reason"`
+	// Rule is the entry that refused it, or "default".
+	Rule string `json:"rule,omitempty"`
+	// Request is a method and a path.
+	Request string `json:"request,omitempty"`
 }
 
 // An Artifact is a stored copy of a file.

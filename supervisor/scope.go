@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/cordon-run/cordon/sandbox"
 	"github.com/cordon-run/cordon/supervisor/policy"
 )
 
@@ -24,8 +25,11 @@ func (s *Session) Scope(ctx context.Context, narrow policy.Policy) (*Session, er
 		return nil, err
 	}
 	// What was written behind one wall must not run behind a weaker one.
+	var reached policy.Policy
 	s.placing.Lock()
-	reached := policy.Policy{Tier: s.placed.tier}
+	if s.placed != nil && s.placed.tier != sandbox.Namespace {
+		reached.Tier = s.placed.tier
+	}
 	s.placing.Unlock()
 	o := s.options
 	o.Narrow, o.Cache = []policy.Policy{reached, narrow}, ""

@@ -7,12 +7,14 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"syscall"
 
 	"github.com/cordon-run/cordon/sandbox"
 	"github.com/cordon-run/cordon/supervisor/internal/brake"
+	"github.com/cordon-run/cordon/supervisor/internal/egress"
 	"github.com/cordon-run/cordon/supervisor/internal/layers"
 	"github.com/cordon-run/cordon/supervisor/internal/state"
 	"github.com/cordon-run/cordon/vfs"
@@ -41,6 +43,9 @@ type Session struct {
 	quota     *vfs.Quota
 	hardQuota bool
 	spec      sandbox.Spec
+	network   *egress.Network
+	// unsettled says that the policy has changed, and the sandboxes have yet to follow.
+	unsettled atomic.Bool
 	// alive ends at Close, and with it the calls that running counts.
 	alive   context.Context
 	end     context.CancelCauseFunc
@@ -51,11 +56,13 @@ type Session struct {
 	collecting sync.Mutex
 	watcher    *vfs.Watcher
 
-	// placing guards the next three, and is held while a sandbox starts.
+	// placing guards the next five, and is held while a sandbox starts.
 	placing sync.Mutex
-	placed  *placement
+	placed  *placement // in a session of the wasm tier, nil until a call needs Linux
+	modules map[sandbox.Limits]*placement
 	image   string // what no image in the policy has come to mean
 	rules   vfs.Rules
+	told    []string
 
 	mu          sync.Mutex
 	cwd         string
@@ -72,8 +79,13 @@ func (s *Session) ID() string { return s.dir.ID }
 func (s *Session) Info() sandbox.Info {
 	s.placing.Lock()
 	defer s.placing.Unlock()
-	info := s.placed.box.Info()
-	info.Enforced = maps.Clone(info.Enforced)
+	var info sandbox.Info
+	if all := s.placements(); len(all) > 0 {
+		info = all[0].box.Info()
+	}
+	enforced := map[string]string{}
+	maps.Copy(enforced, info.Enforced)
+	info.Enforced = enforced
 	if info.Enforced["disk"] = "a file size limit and a watchdog"; s.hardQuota {
 		info.Enforced["disk"] = "a project quota"
 	}
@@ -127,7 +139,9 @@ func (s *Session) Apply(o vfs.ApplyOptions) (vfs.Applied, error) {
 func (s *Session) Signal(sig syscall.Signal) {
 	s.placing.Lock()
 	defer s.placing.Unlock()
-	s.placed.box.SignalAll(sig)
+	for _, p := range s.placements() {
+		p.box.SignalAll(sig)
+	}
 }
 
 // Stop ends every call and process, and takes no more calls. The workspace
@@ -137,12 +151,12 @@ func (s *Session) Stop() error {
 	s.end(errClosed)
 	s.mu.Unlock()
 	s.placing.Lock()
-	var err error
-	if s.placed != nil {
-		err = s.placed.box.Close()
-	}
+	err := s.closeSandboxes()
 	s.placing.Unlock()
 	s.running.Wait()
+	if s.network != nil {
+		err = errors.Join(err, s.network.Close())
+	}
 	return err
 }
 
@@ -186,6 +200,16 @@ func (s *Session) tell(notes ...string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.untold = append(s.untold, notes...)
+}
+
+// tellOnce is tell for what each new sandbox would say again. It needs placing.
+func (s *Session) tellOnce(notes ...string) {
+	for _, note := range notes {
+		if !slices.Contains(s.told, note) {
+			s.told = append(s.told, note)
+			s.tell(note)
+		}
+	}
 }
 
 func (s *Session) takeUntold() []string {

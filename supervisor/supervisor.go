@@ -7,6 +7,7 @@ package supervisor
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -39,6 +40,8 @@ type Config struct {
 	Images string
 	// Backends are the tiers that a policy may name.
 	Backends []sandbox.Backend
+	// Pull, if set, puts an OCI image that a session needs into the folder images.
+	Pull func(ctx context.Context, images, image string) error
 }
 
 // A Supervisor is safe for concurrent use, and so is its Home by several processes.
@@ -46,6 +49,7 @@ type Supervisor struct {
 	home     state.Home
 	images   string
 	backends []sandbox.Backend
+	fetch    func(ctx context.Context, image string) error
 	store    *artifact.Store
 	notes    []string
 	swept    chan struct{}
@@ -71,6 +75,9 @@ func New(c Config) (*Supervisor, error) {
 	s.maxPrinted, s.ceiling = 16<<30, policy.CeilingFile
 	if s.images, err = filepath.Abs(cmp.Or(c.Images, os.Getenv("CORDON_IMAGES"), home.Images())); err != nil {
 		return nil, err
+	}
+	if c.Pull != nil {
+		s.fetch = func(ctx context.Context, image string) error { return c.Pull(ctx, s.images, image) }
 	}
 	if s.notes, err = vfs.Recover(home.Journal()); err != nil {
 		s.notes = append(s.notes, "An interrupted apply could not be finished: "+err.Error())

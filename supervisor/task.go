@@ -1,9 +1,11 @@
 package supervisor
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"strings"
 
 	"github.com/cordon-run/cordon/sandbox"
@@ -17,6 +19,9 @@ type task struct {
 	call            policy.Call
 	changes, dryRun bool
 	tier            sandbox.Tier
+	// module says that it runs in the wasm tier. asModule gives what a command is in a session of that tier.
+	module   bool
+	asModule func() task
 	// invalid is why the call cannot run. Otherwise do runs it.
 	invalid error
 	do      func(context.Context, *run)
@@ -39,6 +44,8 @@ func callTask(c Call) task {
 		t.call.Script, t.do = in.Command, func(ctx context.Context, r *run) { r.bash(ctx, in) }
 	case tool.RunCode:
 		t.call.Language, t.call.Script, t.do = in.Language, in.Code, func(ctx context.Context, r *run) { r.runCode(ctx, in) }
+	case tool.Wasm:
+		t.call.Module, t.call.Args, t.module, t.do = in.Module, in.Args, true, func(ctx context.Context, r *run) { r.wasm(ctx, in) }
 	case tool.File:
 		t.call.Path, t.do = filePath(in.Request), func(ctx context.Context, r *run) { r.file(ctx, in.Request) }
 	case tool.ReadOutput:
@@ -49,6 +56,9 @@ func callTask(c Call) task {
 		t.do = func(ctx context.Context, r *run) { r.jobKill(ctx, in) }
 	default:
 		t.invalid = err
+	}
+	if t.invalid == nil && c.Tier == sandbox.Wasm && !t.module && c.Name != "RunCode" {
+		t.invalid = fmt.Errorf("%s needs Linux, and cannot run in the %s tier", c.Name, c.Tier)
 	}
 	return t
 }
@@ -62,6 +72,7 @@ func commandTask(c Command) task {
 		t.invalid = errors.New("a command cannot contain a NUL byte")
 	}
 	t.do = func(ctx context.Context, r *run) { r.command(ctx, c, 0) }
+	t.asModule = func() task { return moduleTask(c) }
 	script := strings.TrimSuffix(strings.TrimPrefix(t.call.String(), "Bash("), ")")
 	t.input = func() json.RawMessage {
 		input, _ := json.Marshal(map[string]string{"command": script}) // Strings always encode.
@@ -75,6 +86,39 @@ func commandTask(c Command) task {
 		rewritten := commandTask(c)
 		rewritten.invalid = err
 		rewritten.do = func(ctx context.Context, r *run) { r.command(ctx, c, in.Timeout) }
+		return rewritten
+	}
+	return t
+}
+
+// moduleTask is commandTask in the wasm tier.
+func moduleTask(c Command) task {
+	t := task{id: c.ID, call: policy.Call{Tool: "Wasm"}, changes: c.Changes, dryRun: c.DryRun, module: true}
+	if len(c.Args) == 0 || c.Terminal != nil {
+		t.invalid = errors.New("the wasm tier has no shell and no terminal: give it a module and its arguments, as in -- prog.wasm ARG")
+		return t
+	}
+	t.call.Module, t.call.Args = cmp.Or(c.HostModule, c.Args[0]), c.Args[1:]
+	if c.HostModule != "" {
+		c.module = &sandbox.Module{Path: c.HostModule}
+	}
+	t.do = func(ctx context.Context, r *run) { r.command(ctx, c, 0) }
+	t.input = func() json.RawMessage {
+		input, _ := json.Marshal(struct { // Strings always encode.
+			Module string   `json:"module"`
+			Args   []string `json:"args"`
+		}{t.call.Module, t.call.Args})
+		return input
+	}
+	t.rewrite = func(input json.RawMessage) task {
+		parsed, err := tool.Parse("Wasm", input)
+		in, _ := parsed.(tool.Wasm)
+		c := c
+		if c.Args = append([]string{in.Module}, in.Args...); in.Module != c.HostModule {
+			c.HostModule, c.module = "", nil
+		}
+		rewritten := moduleTask(c)
+		rewritten.invalid = err
 		return rewritten
 	}
 	return t

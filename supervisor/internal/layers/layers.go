@@ -38,6 +38,8 @@ type State struct {
 	Digest   string
 	// Unscoped is without Narrow and SetPlan.
 	Unscoped *policy.Classifier
+	// Wasm holds the modules of Unscoped.
+	Wasm policy.Wasm
 	// Own is the policy as the file and the flags would have it.
 	Own policy.Policy
 }
@@ -177,7 +179,7 @@ func (s *Stack) build() (*State, error) {
 			state.Unscoped = state.Classifier
 		}
 	}
-	state.Settings, state.Digest = state.Effective(), state.Hash()
+	state.Settings, state.Digest, state.Wasm = state.Effective(), state.Hash(), state.Unscoped.Effective().Wasm
 	if s.Vet != nil {
 		return state, s.Vet(state)
 	}

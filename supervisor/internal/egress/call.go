@@ -1,0 +1,86 @@
+package egress
+
+import (
+	"context"
+	"net"
+	"strconv"
+	"time"
+
+	"github.com/cordon-run/cordon/supervisor/audit"
+)
+
+// remembered is how many calls back the processes that one left behind are still put down to it.
+const remembered = 1000
+
+// A Call is one command's use of the network.
+type Call struct {
+	// Owner is for sandbox.Command.
+	Owner   uint64
+	network *Network
+	id      string
+	ref     audit.Ref
+	revoke  func()
+
+	// The network's mu guards these.
+	ended    bool
+	refusals refusals
+}
+
+// Begin admits a command, whose grants hold until End.
+func (n *Network) Begin(id string, ref audit.Ref, grants []string) *Call {
+	n.mu.Lock()
+	n.last++
+	c := &Call{Owner: n.last, network: n, id: id, ref: ref}
+	n.calls[c.Owner] = c
+	if old := n.calls[c.Owner-remembered]; old != nil && old.ended {
+		delete(n.calls, old.Owner)
+	}
+	n.mu.Unlock()
+	if len(grants) > 0 {
+		c.revoke = n.gateway.Grant(c.Owner, grants)
+	}
+	return c
+}
+
+// End closes the connections that only the call's grants allowed.
+func (c *Call) End() {
+	if c.revoke != nil {
+		c.revoke()
+	}
+	n := c.network
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if c.ended = true; n.last-c.Owner >= remembered {
+		delete(n.calls, c.Owner)
+	}
+}
+
+// Report returns what has gone wrong for the call since it was last asked, and
+// for processes that belong to no running call.
+func (c *Call) Report() (own, strays Report) {
+	n := c.network
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return c.refusals.take(), n.strays.take()
+}
+
+func (n *Network) approve(ctx context.Context, owner uint64, host string, port int) bool {
+	n.mu.Lock()
+	record := n.recordFor(n.calls[owner])
+	n.mu.Unlock()
+	step := func(outcome string) {
+		record.Approval = &audit.Approval{Outcome: outcome, Reason: "a connection to " + net.JoinHostPort(host, strconv.Itoa(port))}
+		n.journal.add(record)
+	}
+	step("requested")
+	granted := n.Approve(ctx, record.CallID, host, port)
+	switch record.Time = time.Now(); {
+	case granted:
+		step("granted")
+	case ctx.Err() != nil:
+		step("expired")
+	default:
+		step("denied")
+	}
+	return granted
+}

@@ -1,0 +1,39 @@
+package egress
+
+import (
+	"github.com/cordon-run/cordon/images"
+)
+
+const (
+	authorityFile = "/.cordon/ca.pem"
+	bundleFile    = "/.cordon/ca-bundle.pem"
+)
+
+// systemBundles are read by what heeds no variable, such as apt and wget.
+var systemBundles = []string{"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt"}
+
+// bundleVariables are for runtimes that bring a list of authorities of their own.
+var bundleVariables = []string{
+	"SSL_CERT_FILE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "REQUESTS_CA_BUNDLE", "PIP_CERT", "AWS_CA_BUNDLE", "CARGO_HTTP_CAINFO",
+	"DENO_CERT", "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH", "HTTPLIB2_CA_CERTS", "NIX_SSL_CERT_FILE", "CONDA_SSL_VERIFY",
+}
+
+// Trust returns what makes a sandbox trust the gateway and the policy's roots, if there is need.
+func (n *Network) Trust() (files []images.File, env []string, err error) {
+	authority, bundle, err := n.gateway.Trust()
+	if authority == nil {
+		return nil, nil, err
+	}
+	files = []images.File{{Path: authorityFile, Data: string(authority)}, {Path: bundleFile, Data: string(bundle)}}
+	for _, path := range systemBundles {
+		files = append(files, images.File{Path: path, Link: bundleFile})
+	}
+	env = []string{"NODE_EXTRA_CA_CERTS=" + authorityFile}
+	for _, name := range bundleVariables {
+		env = append(env, name+"="+bundleFile)
+	}
+	return files, env, nil
+}
+
+// Placeholders returns the variables that stand for the secrets.
+func (n *Network) Placeholders() []string { return n.gateway.Placeholders() }

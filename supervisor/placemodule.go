@@ -1,0 +1,106 @@
+package supervisor
+
+import (
+	"context"
+	"errors"
+	"reflect"
+	"time"
+
+	"github.com/cordon-run/cordon/sandbox"
+	"github.com/cordon-run/cordon/supervisor/internal/guard"
+	"github.com/cordon-run/cordon/supervisor/internal/layers"
+)
+
+// placeModule returns a sandbox of the wasm tier. It works through the mounts
+// of the session's Linux sandbox once there is one, and on the bare layers
+// until then. The caller takes one off running when it has finished.
+func (s *Session) placeModule(ctx context.Context, n needs, limits sandbox.Limits) (*placement, error) {
+	s.placing.Lock()
+	defer s.placing.Unlock()
+	backend, err := s.sup.backend(sandbox.Wasm)
+	switch {
+	case err != nil:
+	case n.policy != s.layers.Last():
+		err = errStale
+	case s.alive.Err() != nil:
+		err = errClosed
+	case s.placed != nil:
+		_, err = s.placeLinux(ctx, n)
+	case !reflect.DeepEqual(s.pathRules(n.policy), s.rules):
+		err = errors.Join(s.closeModules("The sandbox was started again for a change of mode or of path rules"), s.restrict(n.policy))
+	}
+	if err != nil {
+		return nil, err
+	}
+	p := s.modules[limits]
+	if p != nil && !p.box.Alive() {
+		p, err = nil, p.box.Close()
+	}
+	if p == nil && err == nil {
+		p, err = s.startModules(ctx, backend, n.policy, limits)
+	}
+	if err != nil {
+		return nil, err
+	}
+	p.running.Add(1)
+	return p, nil
+}
+
+// startModules needs placing.
+func (s *Session) startModules(ctx context.Context, backend sandbox.Backend, state *layers.State, limits sandbox.Limits) (*placement, error) {
+	spec := s.specFor(build{limits: limits})
+	spec.Image, spec.Connect = "", nil
+	var earlier *guard.Guard
+	if s.placed != nil {
+		spec.Beside, earlier = s.placed.box, s.placed.guard
+	}
+	box, err := backend.Start(ctx, spec)
+	if err != nil {
+		return nil, err
+	}
+	s.modules[limits] = &placement{tier: sandbox.Wasm, box: box, guard: guard.New(box, s.quota, earlier), policy: state}
+	return s.modules[limits], nil
+}
+
+// awaitModules lets running modules finish. It needs placing, which keeps others from starting.
+func (s *Session) awaitModules(ctx context.Context) error {
+	for _, p := range s.modules {
+		for p.running.Load() > 0 {
+			select {
+			case <-time.After(5 * time.Millisecond):
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+		}
+	}
+	return nil
+}
+
+// closeModules needs placing.
+func (s *Session) closeModules(why string) (err error) {
+	for _, p := range s.modules {
+		p.replaced.Store(&why)
+		err = errors.Join(err, p.box.Close())
+	}
+	clear(s.modules)
+	return err
+}
+
+// placements lists the session's sandboxes, the Linux one first. It needs placing.
+func (s *Session) placements() (all []*placement) {
+	if s.placed != nil {
+		all = append(all, s.placed)
+	}
+	for _, p := range s.modules {
+		all = append(all, p)
+	}
+	return all
+}
+
+// closeSandboxes needs placing.
+func (s *Session) closeSandboxes() (err error) {
+	for _, p := range s.placements() {
+		err = errors.Join(err, p.box.Close())
+	}
+	return err
+}
