@@ -3,6 +3,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"os"
 
@@ -12,6 +13,8 @@ import (
 	"github.com/cordon-run/cordon/cmd/internal/cli"
 	"github.com/cordon-run/cordon/cmd/internal/imagecmd"
 	"github.com/cordon-run/cordon/cmd/internal/policycmd"
+	"github.com/cordon-run/cordon/images/oci"
+	"github.com/cordon-run/cordon/images/pull"
 	"github.com/cordon-run/cordon/images/vm"
 	"github.com/cordon-run/cordon/sandbox"
 	"github.com/cordon-run/cordon/sandbox/microvm"
@@ -21,6 +24,7 @@ import (
 func main() {
 	os.Exit(cli.Main(os.Args[1:], &cli.Extras{
 		Backends: backends,
+		Pull:     pullImage,
 		Commands: []*cobra.Command{
 			policycmd.Command(recordChange, auditcmd.Replay(cli.OpenAudit), auditcmd.Suggest(cli.OpenAudit)),
 			auditcmd.Command(cli.OpenAudit),
@@ -33,6 +37,11 @@ func backends(o cli.TierOptions) []sandbox.Backend {
 	return []sandbox.Backend{
 		microvm.New(microvm.Options{VMM: microvm.VMM(o.VMM), Emulate: o.Emulate, ColdBoot: o.ColdBoot, Progress: cli.Progress}),
 	}
+}
+
+func pullImage(ctx context.Context, images, image string) error {
+	_, err := pull.Pull(ctx, oci.Open(images), image, pull.Options{Progress: cli.Progress})
+	return err
 }
 
 func openImages() (*vm.Store, error) {

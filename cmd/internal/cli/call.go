@@ -19,8 +19,9 @@ func callCommand() *cobra.Command {
 		Long: `Read tool calls from standard input, one JSON object a line, and run them in
 order in one session. Each result is printed on a line as soon as its call ends.
 
-The tools are Bash, Read, Write, Edit, Glob, Grep, RunCode, ReadOutput, JobOutput
-and JobKill. A bad line gets an "error" result, and the next line still runs.
+The tools are Bash, Read, Write, Edit, Glob, Grep, RunCode, Wasm, ReadOutput,
+JobOutput, JobKill, and those that the policy declares. A bad line gets an
+"error" result, and the next line still runs.
 The exit status is 0 unless Cordon itself failed or was interrupted.`,
 		Example: `  cordon call --apply <<'EOF'
   {"id":"1","name":"Edit","input":{"file_path":"a.py","old_string":"3","new_string":"4"}}

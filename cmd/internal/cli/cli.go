@@ -38,12 +38,14 @@ func Main(args []string, with *Extras) int {
 	root := &cobra.Command{
 		Use:   "cordon",
 		Short: "Run AI agents' tool calls, and any other untrusted code, in a sandbox",
-		Long: `Cordon runs a command or an agent's tool calls in a sandbox with no network.
-The current folder appears as /workspace, copy-on-write: the host changes only
-when you apply the changes.`,
+		Long: `Cordon runs a command or an agent's tool calls in a sandbox that reaches only the
+hosts that you allow. The current folder appears as /workspace, copy-on-write:
+the host changes only when you apply the changes.`,
 		Example: `  cordon run -- make test
   cordon run --diff -c 'gofmt -w .'
   echo '{"name":"Read","input":{"file_path":"go.mod"}}' | cordon call
+  cordon run --allow preset:npm --apply -- npm install
+  cordon run --image python:3.13 -- python main.py
   cordon run --tier microvm -- make test
   cordon doctor`,
 		Version:       version(),
@@ -87,7 +89,11 @@ func say(format string, args ...any) {
 
 // withSupervisor runs work with a Supervisor.
 func withSupervisor(o TierOptions, work func(*supervisor.Supervisor) error) error {
-	sup, err := supervisor.New(supervisor.Config{Backends: o.backends()})
+	config := supervisor.Config{Backends: o.backends()}
+	if extras != nil {
+		config.Pull = extras.Pull
+	}
+	sup, err := supervisor.New(config)
 	if err != nil {
 		return err
 	}

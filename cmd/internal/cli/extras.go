@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"os"
@@ -21,24 +22,30 @@ const fullProgram = "cordon-full"
 type Extras struct {
 	Backends func(TierOptions) []sandbox.Backend
 	Commands []*cobra.Command
+	// Pull is for supervisor.Config.
+	Pull func(ctx context.Context, images, image string) error
 }
 
 // extras is nil in cordon itself.
 var extras *Extras
 
+var tiers = []string{string(sandbox.Namespace), string(sandbox.Container), string(sandbox.MicroVM), string(sandbox.Wasm)}
+
 // TierOptions are the flags that configure back ends.
 type TierOptions struct {
-	VMM               string
+	Runtime, VMM      string
 	Emulate, ColdBoot bool
 }
 
 func (o *TierOptions) addFlags(cmd *cobra.Command) {
 	f := cmd.Flags()
+	f.StringVar(&o.Runtime, "runtime", "", "run containers with `RUNTIME`: runc or runsc (default runc)")
 	f.StringVar(&o.VMM, "vmm", "", "run microVMs with `VMM`: firecracker or qemu (default the first that is installed)")
 	f.BoolVar(&o.Emulate, "emulate", false, "emulate microVMs with QEMU, without KVM: slow, and no security boundary by itself")
 	f.BoolVar(&o.ColdBoot, "cold-boot", false, "boot each microVM, and use no snapshot")
 	complete(cmd, "vmm", "firecracker", "qemu")
-	complete(cmd, "tier", string(sandbox.Namespace), string(sandbox.MicroVM))
+	complete(cmd, "runtime", "runc", "runsc")
+	complete(cmd, "tier", tiers...)
 }
 
 func complete(cmd *cobra.Command, flag string, values ...string) {

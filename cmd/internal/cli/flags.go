@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/cordon-run/cordon/netpolicy"
 	"github.com/cordon-run/cordon/sandbox"
 	"github.com/cordon-run/cordon/supervisor"
 	"github.com/cordon-run/cordon/supervisor/policy"
@@ -24,7 +25,8 @@ type sessionFlags struct {
 	empty, snapshot, writeThrough bool
 	mounts, env, artifacts        []string
 	tier, policyFile              string
-	scopeFiles                    []string
+	scopeFiles, allow             []string
+	forwards                      []forward
 	// Of these, only the ones that were given count.
 	limits policy.Limits
 	tiers  TierOptions
@@ -54,9 +56,11 @@ func addSessionFlags(cmd *cobra.Command) *sessionFlags {
 	f.StringArrayVar(&s.env, "env", nil, "set `KEY=VALUE`, or pass KEY on from your environment")
 	f.StringVar(&s.policyFile, "policy", "", "decide by the policy in `FILE` (default your own, if you have one); later flags override it")
 	f.StringArrayVar(&s.scopeFiles, "scope", nil, "also stay within the policy in `FILE`, which can only narrow")
+	f.Var(hostsFlag{&s.allow}, "allow", "also let the sandbox connect to `HOST[:PORT]`, *.DOMAIN, a CIDR or preset:NAME")
+	f.Var(forwardsFlag{&s.forwards}, "forward", "forward `[HOST_PORT:]PORT` from this machine's loopback into the sandbox")
 	f.Bool("plan", false, "plan mode: the workspace is read-only")
-	f.StringVar(&s.tier, "tier", string(sandbox.Namespace), "the `TIER` of sandbox: namespace or microvm")
-	f.StringVar(&s.image, "image", "", "the `IMAGE` that supplies the programs (default host; base in a microVM)")
+	f.StringVar(&s.tier, "tier", string(sandbox.Namespace), "the `TIER` of sandbox: namespace, container, microvm or wasm")
+	f.StringVar(&s.image, "image", "", "the `IMAGE` that supplies the programs, such as python:3.13 (default host; base in a microVM)")
 	s.tiers.addFlags(cmd)
 	f.Var(durationFlag{&limits.Timeout}, "timeout", "the longest that a call may take")
 	f.Var(sizeFlag{&limits.Memory}, "memory", "memory for all processes together")
@@ -69,6 +73,7 @@ func addSessionFlags(cmd *cobra.Command) *sessionFlags {
 	// These fail only for a flag that does not exist.
 	_ = errors.Join(cmd.MarkFlagDirname("workspace"), cmd.MarkFlagDirname("mount"), cmd.MarkFlagDirname("out"))
 	complete(cmd, "image", "host", "base")
+	complete(cmd, "allow", netpolicy.Presets()...)
 	return s
 }
 

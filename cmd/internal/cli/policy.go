@@ -6,6 +6,8 @@ import (
 	"os"
 	"slices"
 
+	"github.com/cordon-run/cordon/images"
+	"github.com/cordon-run/cordon/netpolicy"
 	"github.com/cordon-run/cordon/sandbox"
 	"github.com/cordon-run/cordon/supervisor/policy"
 )
@@ -16,6 +18,7 @@ func (s *sessionFlags) adjust(p *policy.Policy) {
 	for flag, set := range map[string]func(){
 		"tier":           func() { p.Tier = sandbox.Tier(s.tier) },
 		"plan":           func() { p.Mode = policy.Plan },
+		"allow":          func() { p.Egress = allowing(p.Egress, s.allow) },
 		"timeout":        func() { to.Timeout = from.Timeout },
 		"memory":         func() { to.Memory = from.Memory },
 		"cpus":           func() { to.CPUs = from.CPUs },
@@ -30,6 +33,12 @@ func (s *sessionFlags) adjust(p *policy.Policy) {
 	}
 }
 
+func allowing(egress *netpolicy.Policy, entries []string) *netpolicy.Policy {
+	wider := *cmp.Or(egress, new(netpolicy.Policy))
+	wider.Allow = slices.Concat(wider.Allow, entries)
+	return &wider
+}
+
 // scopes reads the files of --scope.
 func (s *sessionFlags) scopes() (narrow []policy.Policy, err error) {
 	for _, file := range s.scopeFiles {
@@ -42,9 +51,11 @@ func (s *sessionFlags) scopes() (narrow []policy.Policy, err error) {
 	return narrow, nil
 }
 
-// mayLeaveDefaultTier reports whether a session could need what only fullProgram has.
-func (s *sessionFlags) mayLeaveDefaultTier() bool {
-	other := func(tier sandbox.Tier) bool { return tier != "" && tier != sandbox.Namespace }
+// needsFullProgram reports whether a session could need what only fullProgram has.
+func (s *sessionFlags) needsFullProgram() bool {
+	heavy := func(tier sandbox.Tier, image string) bool {
+		return tier == sandbox.Container || tier == sandbox.MicroVM || image != "" && image != images.HostName
+	}
 	for _, file := range append([]string{cmp.Or(s.policyFile, policy.UserFile()), policy.CeilingFile}, s.scopeFiles...) {
 		info, err := os.Stat(file)
 		if err != nil {
@@ -54,9 +65,10 @@ func (s *sessionFlags) mayLeaveDefaultTier() bool {
 			return true // A pipe can be read only once.
 		}
 		p, _ := policy.LoadCeiling(file) // The session says what is wrong with it.
-		if other(p.Tier) || slices.ContainsFunc(p.Rules, func(r policy.Rule) bool { return other(r.Tier) }) {
+		if heavy(p.Tier, p.Image) || len(p.Images) > 0 ||
+			slices.ContainsFunc(p.Rules, func(r policy.Rule) bool { return heavy(r.Tier, r.Image) }) {
 			return true
 		}
 	}
-	return other(sandbox.Tier(s.tier))
+	return heavy(sandbox.Tier(s.tier), s.image) || !slices.Contains(tiers, s.tier)
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 	"syscall"
 
@@ -37,6 +38,8 @@ Cordon was interrupted. Cordon's own words go to standard error.`,
   cordon run --apply -- gofmt -w .                     # keep the changes
   cordon run --json --out results -- python3 plot.py   # a bounded result, and out/**
   cordon run --cache dev --timeout 10m -- cargo test   # stay warm between runs
+  cordon run --allow preset:pypi -- pip download six   # reach these hosts, and no others
+  cordon run --tier wasm -- prog.wasm ARG              # a WASI module
   cordon run -it --timeout 1h -- bash                  # look around`,
 		DisableFlagsInUseLine: true,
 		RunE: func(_ *cobra.Command, args []string) error {
@@ -121,6 +124,9 @@ func (f *runFlags) stdout() *os.File {
 }
 
 func (f *runFlags) execute(ctx context.Context, s session, c supervisor.Command) (supervisor.Result, error) {
+	if len(c.Args) > 0 {
+		c.HostModule = f.hostModule(c.Args[0])
+	}
 	if f.stdin {
 		c.Stdin = os.Stdin
 	}
@@ -141,6 +147,25 @@ func (f *runFlags) execute(ctx context.Context, s session, c supervisor.Command)
 	return s.Run(ctx, c), nil
 }
 
+// hostModule returns where a module is on the host, if the workspace does not have it.
+func (f *runFlags) hostModule(name string) string {
+	path, err := filepath.Abs(name)
+	if info, missing := os.Stat(path); err != nil || missing != nil || !info.Mode().IsRegular() {
+		return ""
+	}
+	if f.empty {
+		return path
+	}
+	workspace, _ := filepath.Abs(f.workspace) // The session has opened it.
+	if _, err := os.Lstat(filepath.Join(workspace, name)); err == nil && filepath.IsLocal(name) {
+		return ""
+	}
+	if rel, err := filepath.Rel(workspace, path); err == nil && filepath.IsLocal(rel) && filepath.IsAbs(name) {
+		return ""
+	}
+	return path
+}
+
 func sameFile(a, b *os.File) bool {
 	infoA, errA := a.Stat()
 	infoB, errB := b.Stat()
@@ -156,8 +181,14 @@ func (f *runFlags) show(result supervisor.Result) (err error) {
 		fmt.Fprint(os.Stderr, result.Stderr.Text)
 	}
 	sayAll(result.Notes)
-	if result.Tier == sandbox.Namespace && f.tiers != (TierOptions{}) {
+	if result.Tier != "" && result.Tier != sandbox.MicroVM && f.tiers != (TierOptions{Runtime: f.tiers.Runtime}) {
 		say("This ran on the host's kernel: --emulate, --vmm and --cold-boot count only with --tier microvm, or a rule that names it.")
+	}
+	if result.Tier != "" && result.Tier != sandbox.Container && f.tiers.Runtime != "" {
+		say("This ran in the %s tier: --runtime counts only with --tier container, or a rule that names it.", result.Tier)
+	}
+	if hosts := unlisted(result.Blocked); hosts != "" {
+		say("To allow for one run: --allow %s", hosts)
 	}
 	if len(result.Unenforced) > 0 {
 		say("Not enforced on this host: %s (see cordon doctor).", strings.Join(result.Unenforced, ", "))

@@ -25,7 +25,7 @@ type session struct {
 // withSession runs work in a session that the flags describe. A signal ends
 // work's context, and then decides the exit status.
 func (f *sessionFlags) withSession(work func(context.Context, session) error) error {
-	if extras == nil && f.mayLeaveDefaultTier() {
+	if extras == nil && f.needsFullProgram() {
 		if err := handOver(); err != nil {
 			return err
 		}
@@ -51,7 +51,11 @@ func (f *sessionFlags) withSession(work func(context.Context, session) error) er
 			}
 		}()
 		suspendTogether(s)
-		return work(ctx, session{s, sup, f})
+		opened := session{s, sup, f}
+		if err := opened.forward(); err != nil {
+			return err
+		}
+		return work(ctx, opened)
 	})
 	if status, ok := interrupted(ctx); ok {
 		return status
