@@ -22,23 +22,26 @@ import (
 
 func main() {
 	log.SetFlags(0)
+	if took, err := takeRole(os.Args[1:]); err != nil {
+		log.Fatal(err)
+	} else if took {
+		return
+	}
 	rounds := flag.Int("rounds", 300, "starts of each runner")
 	cordon := flag.String("cordon", "bin/cordon", "the binary to measure")
-	only := flag.String("only", "", "measure only start (beside the peers), classify or microvm")
+	only := flag.String("only", "", "measure only start (beside the peers), classify, egress, container, wasm or microvm")
 	flag.Parse()
 	dir, err := os.MkdirTemp("/var/tmp", "cordon-bench-") // On a disk, as Cordon's state is.
 	if err != nil {
 		log.Fatal(err)
 	}
 	b := &bench{dir: dir, rounds: *rounds}
-	parts := []func() error{b.start, b.workspaceSize, b.memory, b.smallFiles, b.classify, b.microVM}
-	switch *only {
-	case "start":
-		parts = parts[:1]
-	case "classify":
-		parts = []func() error{b.classify}
-	case "microvm":
-		parts = parts[len(parts)-1:]
+	parts := []func() error{b.start, b.workspaceSize, b.memory, b.smallFiles, b.classify, b.egress, b.microVM}
+	if *only != "" {
+		named := map[string]func() error{"start": b.start, "classify": b.classify, "egress": b.egress, "microvm": b.microVM}
+		if parts = []func() error{named[*only]}; parts[0] == nil {
+			log.Fatal(errors.Join(fmt.Errorf("there is no measure %q", *only), os.Remove(dir)))
+		}
 	}
 	if b.cordon, err = filepath.Abs(*cordon); err == nil {
 		err = os.Setenv("CORDON_HOME", filepath.Join(dir, "home"))
