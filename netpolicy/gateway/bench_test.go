@@ -18,7 +18,7 @@ import (
 // againstPlainProxy runs a benchmark through the simplest TCP proxy, and then through the gateway.
 func againstPlainProxy(b *testing.B, port int, run func(b *testing.B, connect func() *net.TCPConn)) {
 	g := gateway.New(gateway.Config{Getenv: func(string) string { return "" }})
-	defer g.Close()
+	b.Cleanup(func() { _ = g.Close() })
 	policy := netpolicy.Policy{Allow: []string{"api.test:*"}, Hosts: map[string]string{"api.test": "127.0.0.1"}}
 	if err := g.Update(gateway.Rules{Table: must(netpolicy.Compile(&policy))}); err != nil {
 		b.Fatal(err)

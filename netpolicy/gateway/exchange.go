@@ -58,7 +58,7 @@ func (c outliving) Value(key any) any {
 
 func (x *exchange) rewrite(p *httputil.ProxyRequest) {
 	in, out := p.In, p.Out
-	out.URL.Scheme, out.URL.Host, out.URL.User = "http", x.link.String(), nil
+	out.URL.Scheme, out.URL.Host, out.URL.User = "http", x.String(), nil
 	if x.secure {
 		out.URL.Scheme = "https"
 	}

@@ -135,7 +135,7 @@ func TestStreamsAndTrailers(t *testing.T) {
 		r.Header.Set("Te", "trailers")
 		r.Trailer = http.Header{"Sum": {"7"}}
 		go fmt.Fprintln(send, "one")
-		got := must(client().Do(r))
+		got := must(client().Do(r)) //nolint:bodyclose // It is, below.
 		defer got.Body.Close()
 		b.wantRead(got.Body, "one\n")
 		fmt.Fprintln(send, "two")

@@ -140,7 +140,7 @@ func TestHostOfEveryRequest(t *testing.T) {
 			must(io.WriteString(c, requests))
 			got, body := "", ""
 			for r := bufio.NewReader(c); !strings.Contains(got, "403"); {
-				answer := must(http.ReadResponse(r, nil))
+				answer := must(http.ReadResponse(r, nil)) //nolint:bodyclose // It is, below.
 				got, body = got+answer.Status[:4], string(must(io.ReadAll(answer.Body)))
 				answer.Body.Close()
 			}

@@ -39,7 +39,7 @@ func (w *Watcher) Skip(n int) { w.free -= int64(n) }
 func (w *Watcher) Feed(p []byte) (pass []byte, err error) {
 	kept := len(w.held) > 0
 	if kept {
-		p = append(w.held, p...) //nolint:gocritic // The result replaces held below.
+		p = append(w.held, p...)
 	}
 	done := 0
 	for done < len(p) && err == nil {
