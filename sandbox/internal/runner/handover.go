@@ -24,17 +24,8 @@ func (p *planner) handOver(l vfs.Layer, layer *wire.Layer) (err error) {
 	if err := unix.Stat(l.Source, &source); err != nil {
 		return err
 	}
-	var own []string
-	switch l.Access {
-	case vfs.Scratch:
-		own = []string{l.Source}
-	case vfs.CopyOnWrite:
-		own = []string{l.Dir, l.Upper(), l.Work()}
-	}
-	for _, dir := range own {
-		if err := p.give(dir, dir != l.Dir); err != nil {
-			return err
-		}
+	if err := p.giveOwn(l); err != nil {
+		return err
 	}
 	// A workload that can chown must not give the host's files away.
 	key := idMapKey{owner{source.Uid, source.Gid}, p.capable && l.Access == vfs.WriteThrough}
@@ -57,6 +48,23 @@ func (p *planner) handOver(l vfs.Layer, layer *wire.Layer) (err error) {
 		err = p.detach(&layer.Changes, nil, false)
 	}
 	return err
+}
+
+// giveOwn gives the workload those of a layer's folders that Cordon made.
+func (p *planner) giveOwn(l vfs.Layer) error {
+	var own []string
+	switch l.Access {
+	case vfs.Scratch:
+		own = []string{l.Source}
+	case vfs.CopyOnWrite:
+		own = []string{l.Dir, l.Upper(), l.Work()}
+	}
+	for _, dir := range own {
+		if err := p.give(dir, dir != l.Dir); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // give makes a folder the workload's and, with contents, what Cordon put in it.

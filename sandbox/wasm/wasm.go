@@ -1,0 +1,160 @@
+// Package wasm is the tier that runs WASI preview 1 modules.
+//
+// Modules run in workers: cordon-wasm processes that can open nothing. This
+// package resolves each path for them and hands over the open file, so the path
+// rules would hold even for a module that had taken over its worker.
+package wasm
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cordon-run/cordon/images"
+	"github.com/cordon-run/cordon/sandbox"
+	"github.com/cordon-run/cordon/sandbox/internal/cgroup"
+	"github.com/cordon-run/cordon/sandbox/internal/client"
+	"github.com/cordon-run/cordon/sandbox/internal/runner"
+	"github.com/cordon-run/cordon/sandbox/wasm/internal/codecache"
+	"github.com/cordon-run/cordon/sandbox/wasm/internal/link"
+	"github.com/cordon-run/cordon/sandbox/wasm/internal/view"
+	"github.com/cordon-run/cordon/vfs"
+)
+
+// Options configure the back end.
+type Options struct {
+	// Worker is the path of cordon-wasm. If empty, it is $CORDON_WASM, or is
+	// looked for beside this program and then on PATH.
+	Worker string
+}
+
+// A sharer is a Linux sandbox that lets modules work through its mounts.
+type sharer interface {
+	// OpenMount opens a mount of the layer that has this index in its Spec.
+	OpenMount(layer int, m vfs.Mount) (fd int, err error)
+}
+
+// A refresher is a sharer that caches what it knows of files.
+type refresher interface {
+	// Refresh has it look again at paths that were changed from outside.
+	Refresh(ctx context.Context, paths []string) error
+}
+
+// recordPrefix begins the name of a folder in Spec.Dir that holds a sandbox's record of its cgroups.
+const recordPrefix = "wasm-"
+
+type backend struct{ worker func() (string, error) }
+
+// New returns the back end. It does no work until Start.
+func New(o Options) sandbox.Backend {
+	return backend{sync.OnceValues(func() (string, error) { return findWorker(o.Worker) })}
+}
+
+func (backend) Tier() sandbox.Tier { return sandbox.Wasm }
+
+func (backend) Sweep(dir string) (err error) {
+	entries, _ := os.ReadDir(dir) // Without the folder there is no record.
+	for _, e := range entries {
+		if strings.HasPrefix(e.Name(), recordPrefix) {
+			err = errors.Join(err, cgroup.Sweep(filepath.Join(dir, e.Name())))
+		}
+	}
+	return err
+}
+
+func (b backend) Start(ctx context.Context, spec sandbox.Spec) (_ sandbox.Sandbox, err error) {
+	s := &box{spec: spec, cache: codecache.In(spec.Images), workers: map[*worker]bool{}, hashes: map[version]link.Hash{}}
+	s.close = sync.OnceValue(s.teardown)
+	if s.program, err = b.worker(); err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			err = errors.Join(err, s.Close())
+		}
+	}()
+	if s.identity, err = runner.HostIdentity(); err != nil {
+		return nil, err
+	}
+	if err := s.limit(rand.Text()[:12]); err != nil {
+		return nil, err
+	}
+	// A worker takes longest to start, so the files are prepared meanwhile.
+	w, err := s.launch()
+	if err != nil {
+		return nil, err
+	}
+	defer context.AfterFunc(ctx, w.kill)()
+	if err = errors.Join(s.openFiles(), w.ready()); ctx.Err() != nil {
+		err = ctx.Err()
+	}
+	s.release(w, err == nil)
+	if err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *box) openFiles() error {
+	image, err := images.Bare(images.HostOptions{Dir: s.spec.Dir, Above: s.spec.Layers, User: images.User{Name: "sandbox"}})
+	if err != nil {
+		return err
+	}
+	defer image.Release()
+	s.env = client.MergeEnv([]string{"HOME=" + homeOf(image), "USER=sandbox", "LANG=C.UTF-8"}, s.spec.Env)
+	layers := slices.Concat(image.Layers, s.spec.Layers)
+	var o view.Options
+	if s.identity.Root {
+		o.Workload = &view.Owner{UID: s.identity.UID, GID: s.identity.GID}
+	}
+	if s.spec.Beside != nil {
+		beside, ok := s.spec.Beside.(sharer)
+		if !ok {
+			return errors.New("modules cannot share the files of this session's sandbox; run them in a session of another tier")
+		}
+		o.Mounted = func(layer int, m vfs.Mount) (int, error) { return beside.OpenMount(layer-len(image.Layers), m) }
+	} else if err := s.identity.HandOver(layers); err != nil {
+		return err
+	}
+	if s.files, err = view.Open(layers, o); err == nil {
+		s.roots = s.files.Roots()
+	}
+	return err
+}
+
+func homeOf(image *images.Image) string {
+	for _, pair := range image.Env {
+		if home, ok := strings.CutPrefix(pair, "HOME="); ok {
+			return home
+		}
+	}
+	return "/tmp"
+}
+
+func findWorker(path string) (string, error) {
+	const name = "cordon-wasm"
+	if path == "" {
+		path = os.Getenv("CORDON_WASM")
+	}
+	if path == "" {
+		self, err := os.Executable()
+		if path = filepath.Join(filepath.Dir(self), name); err == nil && unix.Access(path, unix.X_OK) == nil {
+			return path, nil
+		}
+		path = name
+	}
+	path, err := exec.LookPath(path)
+	if err != nil {
+		return "", fmt.Errorf("%w: %w; put %s beside cordon or on PATH, or name it in CORDON_WASM", sandbox.ErrUnavailable, err, name)
+	}
+	return filepath.Abs(path)
+}
