@@ -149,7 +149,20 @@ func examineTier(ctx context.Context, sup *supervisor.Supervisor, tier sandbox.T
 			break
 		}
 	}
+	if tier != sandbox.Wasm {
+		findings = append(findings, egressFinding(name, info.Offline))
+	}
 	return append(findings, finding{Subject: name + " disk", Verdict: good, Detail: "held by " + info.Enforced["disk"]})
+}
+
+func egressFinding(tier, offline string) finding {
+	if offline == "" {
+		return finding{Subject: tier + " egress", Verdict: good, Detail: "connections are captured for the gateway"}
+	}
+	return finding{
+		Subject: tier + " egress", Verdict: limited, Detail: "none: " + offline,
+		Fix: "use a kernel with nftables, and if it does not load modules on demand run: modprobe -a nft_tproxy tcp_diag",
+	}
 }
 
 func cgroupFix() string {
