@@ -13,6 +13,7 @@ import (
 
 	"github.com/cordon-run/cordon/sandbox"
 	"github.com/cordon-run/cordon/sandbox/namespace"
+	"github.com/cordon-run/cordon/sandbox/wasm"
 )
 
 // fullProgram lies beside cordon. Linking what it has would slow every "cordon run".
@@ -58,7 +59,7 @@ func (o TierOptions) backends() []sandbox.Backend {
 	if extras != nil {
 		all = append(all, extras.Backends(o)...)
 	}
-	return all
+	return append(all, wasm.New(wasm.Options{}))
 }
 
 // handOver becomes fullProgram, unless this is it already. It returns an error if it cannot.
