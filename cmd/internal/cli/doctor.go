@@ -107,6 +107,9 @@ func checkTier(ctx context.Context, tier sandbox.Tier, backend sandbox.Preparer)
 	return finding{Subject: string(tier), Verdict: good, Detail: fmt.Sprintf("found %s; --tier %s starts one", detail, tier)}
 }
 
+// emptyModule has a _start that does nothing.
+const emptyModule = "\x00asm\x01\x00\x00\x00\x01\x04\x01\x60\x00\x00\x03\x02\x01\x00\x07\x0a\x01\x06_start\x00\x00\x0a\x04\x01\x02\x00\x0b"
+
 // examineTier tries the real thing: a sandbox with a workspace and every limit.
 func examineTier(ctx context.Context, sup *supervisor.Supervisor, tier sandbox.Tier) []finding {
 	name := string(tier)
@@ -115,19 +118,26 @@ func examineTier(ctx context.Context, sup *supervisor.Supervisor, tier sandbox.T
 	if err != nil {
 		return failed(err.Error())
 	}
-	defer os.Remove(workspace) //nolint:errcheck // It is empty, and in the temporary folder.
+	defer os.RemoveAll(workspace) //nolint:errcheck // It is in the temporary folder.
+	probe := supervisor.Command{Script: "echo ok > probe"}
+	if tier == sandbox.Wasm {
+		probe = supervisor.Command{Args: []string{"probe.wasm"}}
+		if err := os.WriteFile(workspace+"/probe.wasm", []byte(emptyModule), 0o644); err != nil {
+			return failed(err.Error())
+		}
+	}
 	p := policy.Default()
 	p.Tier, p.Limits.CPUs = tier, 0.5
 	s, err := sup.NewSession(ctx, supervisor.SessionOptions{Workspace: workspace, Policy: &p})
 	if err != nil {
 		return failed(err.Error())
 	}
-	result := s.Run(ctx, supervisor.Command{Script: "echo ok > probe"})
+	result := s.Run(ctx, probe)
 	info := s.Info()
 	if err := s.Close(); err != nil {
 		return failed(err.Error())
 	} else if result.IsError {
-		return failed("a sandbox started, but bash did not run in it: " + result.Content)
+		return failed("a sandbox started, but nothing ran in it: " + result.Content)
 	}
 
 	var kernel unix.Utsname
@@ -137,6 +147,9 @@ func examineTier(ctx context.Context, sup *supervisor.Supervisor, tier sandbox.T
 		{Subject: name + " identity", Verdict: good, Detail: info.Identity},
 	}
 	for _, limit := range []string{"memory", "pids", "cpus"} {
+		if tier == sandbox.Wasm && limit == "pids" {
+			continue // A module starts none.
+		}
 		f := finding{Subject: name + " " + limit, Verdict: good, Detail: "held by " + info.Enforced[limit]}
 		if !strings.HasPrefix(info.Enforced[limit], "cgroup") {
 			f.Verdict = limited
