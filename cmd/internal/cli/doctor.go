@@ -150,7 +150,7 @@ func examineTier(ctx context.Context, sup *supervisor.Supervisor, tier sandbox.T
 		if tier == sandbox.Wasm && limit == "pids" {
 			continue // A module starts none.
 		}
-		f := finding{Subject: name + " " + limit, Verdict: good, Detail: "held by " + info.Enforced[limit]}
+		f := finding{Subject: name + " " + limit, Verdict: good, Detail: "held by " + cmp.Or(info.Enforced[limit], "nothing")}
 		if !strings.HasPrefix(info.Enforced[limit], "cgroup") {
 			f.Verdict = limited
 		}
