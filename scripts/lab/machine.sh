@@ -13,13 +13,13 @@ payload=$work/root/opt/cordon
 mkdir -p "$payload"
 
 # A script may change these.
-modules=(virtio_pci virtio_blk ext4 overlay quota_v2)
+modules=(virtio_pci virtio_blk ext4 overlay quota_v2 crc32c_generic nft_tproxy tcp_diag)
 hardware=(-cpu qemu64 -smp 2 -m 2G)
 kernel_args=(console=ttyS0 loglevel=1 panic=-1 reboot=t mitigations=off edd=off)
 seconds=1200
 
 # The machine's programs are copies of this host's.
-userland=(bash coreutils dash diffutils findutils git grep libc-bin mawk mount python3 sed util-linux)
+userland=(bash coreutils dash diffutils dpkg findutils git grep libc-bin mawk mount perl-base python3 sed tar util-linux)
 
 # parse_arguments [-run PATTERN] [STAGE...] sets pattern and stages.
 parse_arguments() {
