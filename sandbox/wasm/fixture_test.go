@@ -41,6 +41,7 @@ func TestMain(m *testing.M) {
 
 var (
 	cTool  = builder("tool.wasm", "clang", "--target=wasm32-wasi", "-O1", "-o", "OUT", "testdata/tool.c")
+	native = builder("tool", "clang", "-O1", "-o", "OUT", "testdata/tool.c")
 	goTool = builder("gotool.wasm", "go", "build", "-o", "OUT", "testdata/gotool/main.go")
 )
 

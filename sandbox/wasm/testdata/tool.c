@@ -1,4 +1,5 @@
 // Carries out its arguments in turn. A step that fails prints its error's name.
+// It builds for Linux too, to be compared with.
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -7,7 +8,6 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
-#include <wasi/api.h>
 
 static const char *name(int error) {
 	switch (error) {
@@ -31,12 +31,11 @@ static int put(const char *path, int flags, const char *text) {
 }
 
 static int list(const char *path) {
-	DIR *dir = opendir(path);
-	if (!dir) return -1;
-	for (struct dirent *e; (e = readdir(dir));)
-		if (strcmp(e->d_name, ".") && strcmp(e->d_name, "..")) printf("%s%s ", e->d_name, e->d_type == DT_DIR ? "/" : "");
-	puts("");
-	return closedir(dir);
+	struct dirent **e;
+	int count = scandir(path, &e, NULL, alphasort);
+	for (int i = 0; i < count; i++)
+		if (strcmp(e[i]->d_name, ".") && strcmp(e[i]->d_name, "..")) printf("%s%s ", e[i]->d_name, e[i]->d_type == DT_DIR ? "/" : "");
+	return count < 0 ? -1 : puts("");
 }
 
 static int fill(const char *path, int mebibytes) {
@@ -86,7 +85,7 @@ static int step(const char *verb, char *a, char *b) {
 	ON("flood") for (;;) puts("flood");
 	ON("trap") culprit();
 	ON("stray") return *(volatile int *)0xfffffff0;
-	ON("point") return __wasi_random_get((uint8_t *)0xfffffff0, 64);
+	ON("point") return getentropy((void *)0xfffffff0, 64);
 	abort();
 }
 
