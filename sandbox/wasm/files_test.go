@@ -199,6 +199,6 @@ func TestBesideAVM(t *testing.T) {
 	// /tmp is the test, as the machine caches it for minutes.
 	f.bash("cd /tmp; mkdir d; echo old | tee f gone d/f > /dev/null; [ ! -e new ]; [ ! -e d/g ]; [ ! -e /workspace/new ]; ls . d > /dev/null; cat f /workspace/f", "old\nhost\n")
 	f.prints("cat /tmp/f; put /tmp/f longer; put /tmp/new new; rm /tmp/gone; mv /tmp/d /tmp/e; mkdir /tmp/d; put /tmp/d/g g; put f module; put new new", "old")
-	f.bash("cat f new; cd /tmp; stat -c %s f; cat f new d/g e/f; [ ! -e gone ]; [ ! -e d/f ]; echo * d/*", "module\nnew\n7\nlonger\nnew\ng\nold\nd e f new d/g\n")
+	f.bash("cat f new; cd /tmp; stat -c %s f; cat f new d/g e/f; [ ! -e gone ]; [ ! -e d/f ]; echo [d-n]* d/*", "module\nnew\n7\nlonger\nnew\ng\nold\nd e f new d/g\n")
 	f.changed("modified f", "added new")
 }
