@@ -14,13 +14,15 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/cordon-run/cordon/guest/internal/agent"
+	"github.com/cordon-run/cordon/guest/internal/container"
 	"github.com/cordon-run/cordon/guest/internal/filetool"
 	"github.com/cordon-run/cordon/guest/internal/machine"
 	"github.com/cordon-run/cordon/guest/wire"
 )
 
-// The descriptors that a back end starts the agent with.
-const (
+// The descriptors that a back end starts the agent with. A container's runtime
+// passes none, so there the agent fetches them.
+var (
 	streamFD = 3 // the byte stream
 	rightsFD = 4 // a Unix socket for the descriptors that messages refer to
 )
@@ -42,6 +44,8 @@ func Main() {
 	// The kernel puts the arguments that it does not know first.
 	case slices.Contains(os.Args[1:], wire.MachineArg) && os.Getpid() == 1:
 		machine.Run(os.Args[1:])
+	case len(os.Args) >= 2 && os.Args[1] == wire.ContainerArg && os.Getpid() == 1:
+		err = runInContainer(os.Args[2:])
 	case len(os.Args) == 1 && os.Getpid() == 1:
 		err = runAgent()
 	default:
@@ -52,6 +56,16 @@ func Main() {
 		os.Exit(1)
 	}
 	os.Exit(0)
+}
+
+func runInContainer(args []string) (err error) {
+	if streamFD, rightsFD, err = container.Enter(); err != nil {
+		return err
+	}
+	if len(args) > 0 {
+		return container.Nest(args, streamFD, rightsFD)
+	}
+	return runAgent()
 }
 
 func openStream() (fd int, err error) {

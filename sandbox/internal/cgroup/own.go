@@ -17,6 +17,8 @@ import (
 type homes struct {
 	v1 map[Controller]string
 	v2 string
+	// v2Name is v2 from the root of its hierarchy.
+	v2Name string
 }
 
 var ownHomes = sync.OnceValue(func() homes {
@@ -35,7 +37,7 @@ func findHomes(cgroups, mountinfo string) homes {
 			}
 		}
 	}
-	h := homes{v1: map[Controller]string{}}
+	h := homes{v1: map[Controller]string{}, v2Name: paths[""]}
 	for line := range strings.Lines(mountinfo) {
 		before, after, _ := strings.Cut(line, " - ")
 		if !strings.HasPrefix(after, "cgroup") {
@@ -67,6 +69,12 @@ func below(mountPoint, root, cgroup string) string {
 		return ""
 	}
 	return filepath.Join(mountPoint, rel)
+}
+
+// Name returns what the kernel calls a version 2 cgroup whose folder Plan chose.
+func Name(dir string) string {
+	h := ownHomes()
+	return filepath.Join(h.v2Name, strings.TrimPrefix(dir, h.v2))
 }
 
 // unescape decodes a path in the mount table.

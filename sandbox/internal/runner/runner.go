@@ -1,5 +1,6 @@
 // Package runner confines processes with Linux namespaces, seccomp and cgroups.
-// It is the namespace tier, and what confines the host's side of a microVM.
+// It is the namespace tier, the container tier but for its Launcher, and what
+// confines the host's side of a microVM.
 package runner
 
 import (
@@ -51,7 +52,12 @@ type Box struct {
 }
 
 // Start returns a running sandbox, or leaves nothing running.
-func (r *Runner) Start(ctx context.Context, spec Spec) (_ *Box, err error) {
+func (r *Runner) Start(ctx context.Context, spec Spec) (*Box, error) {
+	return r.StartBy(ctx, launchChild, spec)
+}
+
+// StartBy is Start with another way to start the agent.
+func (r *Runner) StartBy(ctx context.Context, launcher Launcher, spec Spec) (_ *Box, err error) {
 	guest, err := r.Guest()
 	if err != nil {
 		return nil, err
@@ -60,7 +66,8 @@ func (r *Runner) Start(ctx context.Context, spec Spec) (_ *Box, err error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Box{limiter: newLimiter(rand.Text()[:12], spec.Limits)}
+	name := rand.Text()[:12]
+	s := &Box{limiter: newLimiter(name, spec.Limits)}
 	s.close = sync.OnceValue(s.teardown)
 	defer func() {
 		if err != nil {
@@ -74,7 +81,9 @@ func (r *Runner) Start(ctx context.Context, spec Spec) (_ *Box, err error) {
 		return nil, err
 	}
 	// The agent takes longest to start, so the rest is prepared meanwhile.
-	s.agent = launch(guest, id, s.group.Agent)
+	s.agent = launch(ctx, launcher, Launch{
+		ID: name, Dir: spec.Dir, Guest: guest, Identity: id.Identity, Privileged: id.root, HostUID: id.hostUID, Cgroup: s.group.Agent,
+	})
 	p := &planner{id: id, mappable: map[string]bool{}}
 	defer p.close()
 	plan, env, err := s.prepare(p, spec, guest)
@@ -112,7 +121,7 @@ func (s *Box) Info() sandbox.Info { return s.info }
 // Close implements the method of sandbox.Sandbox.
 func (s *Box) Close() error { return s.close() }
 
-func (s *Box) teardown() error {
+func (s *Box) teardown() (err error) {
 	if s.agent != nil {
 		s.agent.kill()
 	}
@@ -121,9 +130,9 @@ func (s *Box) teardown() error {
 	}
 	s.detach()
 	if s.agent != nil {
-		s.agent.close()
+		err = s.agent.close()
 	}
-	err := s.group.Close()
+	err = errors.Join(err, s.group.Close())
 	if s.dismiss != nil {
 		s.dismiss()
 	}

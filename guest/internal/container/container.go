@@ -1,0 +1,108 @@
+// Package container takes the agent from where a container's runtime starts it
+// to where Cordon's own runner would have.
+package container
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cordon-run/cordon/guest/wire"
+)
+
+// Enter fetches the agent's descriptors, and makes the host's files its root.
+func Enter() (stream, rights int, err error) {
+	fds, err := call()
+	if err != nil {
+		return -1, -1, fmt.Errorf("reach the host: %w", err)
+	}
+	for standard := range 3 {
+		err = errors.Join(err, unix.Dup3(fds[0], standard, 0))
+	}
+	if err = errors.Join(err, unix.Close(fds[0]), pivot()); err != nil {
+		return -1, -1, fmt.Errorf("leave the container's root: %w", err)
+	}
+	return fds[1], fds[2], nil
+}
+
+func call() ([]int, error) {
+	link, err := unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return nil, err
+	}
+	self, err := unix.PidfdOpen(os.Getpid(), 0)
+	if err != nil {
+		return nil, err
+	}
+	defer unix.Close(self)
+	if err := unix.Connect(link, &unix.SockaddrUnix{Name: wire.ContainerLink}); err != nil {
+		return nil, err
+	}
+	if err := wire.SendFDs(link, []int{self}); err != nil {
+		return nil, err
+	}
+	fds, err := wire.ReceiveFDs(link)
+	if err != nil {
+		return nil, err
+	} else if len(fds) != 3 {
+		return nil, fmt.Errorf("%w: %d descriptors in place of three", wire.ErrProtocol, len(fds))
+	}
+	// The agent is not Cordon's child, so no signal tells it of Cordon's death.
+	go func() {
+		_, _ = os.NewFile(uintptr(link), "link").Read(make([]byte, 1)) // Nothing more is sent.
+		os.Exit(0)
+	}()
+	return fds, nil
+}
+
+func pivot() error {
+	old, err := unix.Open("/", unix.O_PATH|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(old)
+	if err := unix.Chdir(wire.ContainerHost); err != nil {
+		return err
+	}
+	if err := unix.PivotRoot(".", "."); err != nil {
+		return fmt.Errorf("pivot_root: %w", err)
+	}
+	// /proc/self/exe keeps one of these mounts alive.
+	dead := unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY | unix.MOUNT_ATTR_NOEXEC}
+	if err := unix.MountSetattr(old, "", unix.AT_EMPTY_PATH|unix.AT_RECURSIVE, &dead); err != nil {
+		return err
+	}
+	if err := unix.Unmount(".", unix.MNT_DETACH); err != nil {
+		return err
+	}
+	return unix.Chdir("/")
+}
+
+// Nest runs the agent in a user namespace that this process's user owns, and
+// waits for it. args are those after wire.ContainerArg.
+func Nest(args []string, stream, rights int) error {
+	var flags uintptr
+	var uid, gid int
+	if _, err := fmt.Sscan(strings.Join(args[1:], " "), &flags, &uid, &gid); err != nil {
+		return fmt.Errorf("read the arguments: %w", err)
+	}
+	pid, err := syscall.ForkExec(args[0], []string{"cordon-guest"}, &syscall.ProcAttr{
+		Dir: "/", Env: []string{wire.AgentEnv}, Files: []uintptr{0, 1, 2, uintptr(stream), uintptr(rights)},
+		Sys: &syscall.SysProcAttr{
+			Cloneflags: flags, Setsid: true, AmbientCaps: wire.BootCapabilities,
+			UidMappings: []syscall.SysProcIDMap{{ContainerID: uid, HostID: os.Geteuid(), Size: 1}},
+			GidMappings: []syscall.SysProcIDMap{{ContainerID: gid, HostID: os.Getegid(), Size: 1}},
+		},
+	})
+	if err != nil {
+		return fmt.Errorf("start %s in a user namespace: %w", args[0], err)
+	}
+	for err = unix.EINTR; errors.Is(err, unix.EINTR); {
+		_, err = unix.Wait4(pid, nil, 0, nil)
+	}
+	return err
+}
