@@ -41,11 +41,13 @@ func Main() {
 		err = filetool.Serve(os.Stdin, os.Stdout)
 	case len(os.Args) >= 2 && os.Args[1] == wire.ServeArg:
 		err = serveFiles(os.Args[2:])
+	case len(os.Args) == 2 && os.Args[1] == wire.RefreshArg:
+		err = refresh(os.Stdin)
 	// The kernel puts the arguments that it does not know first.
 	case slices.Contains(os.Args[1:], wire.MachineArg) && os.Getpid() == 1:
 		machine.Run(os.Args[1:])
-	case len(os.Args) >= 2 && os.Args[1] == wire.ContainerArg && os.Getpid() == 1:
-		err = runInContainer(os.Args[2:])
+	case os.Getpid() == 1 && os.Getenv(wire.ContainerEnv) != "":
+		err = runInContainer(os.Args[1:])
 	case len(os.Args) == 1 && os.Getpid() == 1:
 		err = runAgent()
 	default:

@@ -11,6 +11,8 @@ for thing; do
 	bwrap) command -v bwrap || packages+=(bubblewrap) ;;
 	busybox) command -v busybox || packages+=(busybox-static) ;;
 	cc) command -v cc && command -v c++ || packages+=(build-essential) ;;
+	clang) command -v clang && command -v wasm-ld && [ -e /usr/lib/wasm32-wasi/libc.a ] &&
+		compgen -G '/usr/lib/llvm-*/lib/clang/*/lib/wasi/libclang_rt.builtins-wasm32.a' || packages+=(clang lld wasi-libc libclang-rt-dev-wasm32) ;;
 	e2fsck) command -v e2fsck || packages+=(e2fsprogs) ;;
 	mmdebstrap) command -v mmdebstrap && [ -e /usr/share/keyrings/debian-archive-keyring.gpg ] || packages+=(mmdebstrap debian-archive-keyring) ;;
 	node) command -v node && command -v npm || packages+=(nodejs npm) ;;

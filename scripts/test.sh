@@ -6,11 +6,28 @@ cd "$(dirname "$0")/.."
 [ $# -gt 0 ] || set -- ./...
 
 # A test skips, with its reason, if a program is missing; CI allows no skips.
-scripts/need.sh git make cc node perl pytest setpriv qemu mmdebstrap e2fsck busybox || [ -z "${CI-}" ]
+scripts/need.sh git make cc node perl pytest setpriv qemu mmdebstrap e2fsck busybox curl clang containerd runc || [ -z "${CI-}" ]
 make -s build
 
+# Only root can start a containerd, so an ordinary user's tests are lent one.
+# Arguments are that user's id, and a command that becomes root.
+lend_containerd() {
+	go build -o "$shared/lend" ./scripts/containerd
+	coproc lender { "${@:2}" "$shared/lend" -user "$1"; }
+	lender_pid=$! lender_input=${lender[1]}
+	# Without one, the tests that need it say so.
+	read -r CORDON_TEST_CONTAINERD <&"${lender[0]}" || true
+	export CORDON_TEST_CONTAINERD
+}
+
+stop_containerd() {
+	[ -n "${lender_pid-}" ] || return 0
+	exec {lender_input}>&-
+	wait "$lender_pid" || true
+}
+
 shared=$(mktemp -d)
-trap 'chmod -R u+rwX "$shared"; rm -rf "$shared"' EXIT
+trap 'stop_containerd; chmod -R u+rwX "$shared"; rm -rf "$shared"' EXIT
 cp -r bin docs "$shared/"
 mkdir "$shared/home"
 chmod -R a+rX "$shared"
@@ -25,9 +42,11 @@ run() {
 
 if [ "$(id -u)" = 0 ]; then
 	run root "$@"
+	lend_containerd 61234
 	run "an ordinary user" -exec "$PWD/scripts/as-user.sh" "$@"
 	exit
 fi
+! sudo -n true 2>/dev/null || lend_containerd "$(id -u)" sudo -n
 run "$(id -un)" "$@"
 if sudo -n true 2>/dev/null; then
 	run root -exec "sudo -n env PATH='$PATH' CI=${CI-} CORDON_TEST_BIN=$CORDON_TEST_BIN CORDON_TEST_IMAGES=$shared/root-images" "$@" || status=$?

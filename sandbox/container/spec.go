@@ -16,7 +16,7 @@ import (
 	"github.com/cordon-run/cordon/sandbox/internal/runner"
 )
 
-const guestPath = "/cordon-guest"
+const guestName = "cordon-guest"
 
 // agentSpec describes the agent's container. The rest of oci.Spec, which is for
 // the workload, the agent applies itself: it must stay outside those limits.
@@ -25,14 +25,14 @@ func agentSpec(l runner.Launch, link string) (*specs.Spec, error) {
 		Version: specs.Version,
 		Root:    &specs.Root{Path: "rootfs"},
 		Process: &specs.Process{
-			Args: []string{guestPath, wire.ContainerArg}, Env: []string{wire.AgentEnv}, Cwd: "/",
+			Args: []string{guestName}, Env: []string{wire.AgentEnv, wire.ContainerEnv + "=1", "PATH=/"}, Cwd: "/",
 			User: specs.User{UID: l.User.UID, GID: l.User.GID}, Capabilities: holding(wire.BootCapabilities...), NoNewPrivileges: true,
 			// Otherwise these two are containerd's, which the kernel spares when memory runs out.
 			Rlimits: []specs.POSIXRlimit{oci.Rlimit("RLIMIT_NOFILE", unix.RLIMIT_NOFILE, 1<<20)}, OOMScoreAdj: new(ownOOMScore()),
 		},
 		Mounts: []specs.Mount{
 			{Destination: wire.ContainerHost, Type: "bind", Source: "/", Options: []string{"rbind", "rprivate"}},
-			{Destination: guestPath, Type: "bind", Source: l.Guest, Options: []string{"bind"}},
+			{Destination: "/" + guestName, Type: "bind", Source: l.Guest, Options: []string{"bind"}},
 			{Destination: wire.ContainerLink, Type: "bind", Source: link, Options: []string{"bind"}},
 			procAt("/proc"),
 		},

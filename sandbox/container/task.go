@@ -107,7 +107,7 @@ func (t *task) start(ctx context.Context, spec *specs.Spec, labels map[string]st
 		return d.explain("record the container", err)
 	}
 	// The root only holds mount points, so it needs no snapshot.
-	root := &types.Mount{Type: "tmpfs", Source: "tmpfs", Options: []string{"nosuid", "nodev", "mode=777", "size=64k"}}
+	root := &types.Mount{Type: "tmpfs", Source: "tmpfs", Options: []string{"nosuid", "mode=777", "size=64k"}}
 	if _, err := d.TaskService().Create(work, &tasks.CreateTaskRequest{ContainerID: t.id, Rootfs: []*types.Mount{root}}); err != nil {
 		return d.explain("create the container", err)
 	}

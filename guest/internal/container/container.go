@@ -83,7 +83,7 @@ func pivot() error {
 }
 
 // Nest runs the agent in a user namespace that this process's user owns, and
-// waits for it. args are those after wire.ContainerArg.
+// waits for it. args are as wire.ContainerEnv says.
 func Nest(args []string, stream, rights int) error {
 	var flags uintptr
 	var uid, gid int
