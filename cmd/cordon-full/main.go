@@ -17,6 +17,7 @@ import (
 	"github.com/cordon-run/cordon/images/pull"
 	"github.com/cordon-run/cordon/images/vm"
 	"github.com/cordon-run/cordon/sandbox"
+	"github.com/cordon-run/cordon/sandbox/container"
 	"github.com/cordon-run/cordon/sandbox/microvm"
 	"github.com/cordon-run/cordon/supervisor/audit"
 )
@@ -35,6 +36,7 @@ func main() {
 
 func backends(o cli.TierOptions) []sandbox.Backend {
 	return []sandbox.Backend{
+		container.New(container.Options{Runtime: o.Runtime}),
 		microvm.New(microvm.Options{VMM: microvm.VMM(o.VMM), Emulate: o.Emulate, ColdBoot: o.ColdBoot, Progress: cli.Progress}),
 	}
 }
