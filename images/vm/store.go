@@ -32,6 +32,8 @@ const (
 	lockFile = "store.lock"
 	// ociFolder is the store of package oci.
 	ociFolder = "oci"
+	// compiledFolder is the wasm tier's cache.
+	compiledFolder = "compiled"
 )
 
 var (
@@ -105,7 +107,7 @@ func (s *Store) create(ctx context.Context) error {
 	}
 	for _, file := range files {
 		// Pruning could take another's files for leftovers.
-		if !slices.Contains([]string{lockFile, "format.new", "lost+found", ociFolder}, file.Name()) {
+		if !slices.Contains([]string{lockFile, "format.new", "lost+found", ociFolder, compiledFolder}, file.Name()) {
 			return fmt.Errorf("%s is not an image store, and has other files, such as %s; set CORDON_IMAGES to an empty folder", s.dir, file.Name())
 		}
 	}

@@ -32,6 +32,10 @@ type box struct {
 	roots    []string
 	cache    codecache.Cache
 	close    func() error
+	// alive ends with Close. compiling has room for one Load's work.
+	alive     context.Context
+	end       context.CancelFunc
+	compiling chan struct{}
 
 	group   *cgroup.Group
 	record  string
@@ -45,6 +49,16 @@ type box struct {
 	hashes  map[version]link.Hash
 	// outOfMemory counts the modules that no cgroup ended for their memory, and killed those that one did.
 	outOfMemory, killed int
+}
+
+func newBox(spec sandbox.Spec, program string, identity runner.Identity) *box {
+	s := &box{
+		spec: spec, program: program, identity: identity, cache: codecache.In(spec.Images),
+		compiling: make(chan struct{}, 1), workers: map[*worker]bool{}, hashes: map[version]link.Hash{},
+	}
+	s.alive, s.end = context.WithCancel(context.Background())
+	s.close = sync.OnceValue(s.teardown)
+	return s
 }
 
 // take returns the idle worker if it is fit, or else nil.
@@ -138,6 +152,9 @@ func (s *box) teardown() (err error) {
 	s.idle = nil
 	s.mu.Unlock()
 
+	s.end()
+	s.compiling <- struct{}{}
+	<-s.compiling
 	if idle != nil {
 		idle.close()
 	}

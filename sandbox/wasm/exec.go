@@ -198,12 +198,7 @@ func (c *call) runModule() error {
 	if _, ok := c.spec.Beside.(refresher); ok {
 		c.changer.Changed = c.changed.add
 	}
-	dir := path.Join("/", cmp.Or(c.Dir, vfs.Root))
-	for ; dir != "/"; dir = path.Dir(dir) {
-		if info, _ := files.Stat(dir, true); info.Type() == unix.S_IFDIR {
-			break
-		}
-	}
+	dir := c.startDir()
 	run := &link.Run{
 		Args: c.Args, Env: client.MergeEnv(c.env, append([]string{"PWD=" + dir}, c.Env...)), Dir: dir, Roots: roots, MaxFileSize: c.MaxFileSize,
 	}
@@ -219,6 +214,17 @@ func (c *call) runModule() error {
 	}
 	c.exit.Dir = dir
 	return c.serve(w)
+}
+
+// startDir returns the call's folder, or the nearest above it that is there.
+func (c *call) startDir() string {
+	dir := path.Join("/", cmp.Or(c.Dir, vfs.Root))
+	for ; dir != "/"; dir = path.Dir(dir) {
+		if info, _ := c.changer.Stat(dir, true); info.Type() == unix.S_IFDIR {
+			break
+		}
+	}
+	return dir
 }
 
 func checkArgs(run *link.Run) error {

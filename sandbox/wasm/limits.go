@@ -1,6 +1,7 @@
 package wasm
 
 import (
+	"crypto/rand"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -14,7 +15,8 @@ import (
 )
 
 // limit makes the cgroups that the host gives.
-func (s *box) limit(id string) (err error) {
+func (s *box) limit() (err error) {
+	id := rand.Text()[:12]
 	s.group = cgroup.Plan(id, oci.Resources(sandbox.Limits{Memory: s.spec.Limits.Memory, CPUs: s.spec.Limits.CPUs}))
 	dirs := s.group.Dirs()
 	if len(dirs) == 0 {

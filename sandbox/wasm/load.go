@@ -19,22 +19,17 @@ func (c *call) load(dir string, hash *link.Hash) (*worker, error) {
 	defer file.Close()
 	has := func(w *worker) bool { return w.loaded[*hash] }
 
-	c.mu.Lock()
-	*hash = c.hashes[v]
-	c.mu.Unlock()
+	*hash = c.recall(v)
 	if w := c.take(has); w != nil {
 		return w, c.hold(w)
 	}
 
-	settled := v.settled()
-	module, err := takeSnapshot(file)
+	module, err := c.snapshot(file, v)
 	if err != nil {
 		return nil, err
 	}
 	defer module.Close()
-	if *hash = module.hash; settled {
-		c.remember(v, module.hash)
-	}
+	*hash = module.hash
 	if w := c.take(has); w != nil {
 		return w, c.hold(w)
 	}
@@ -45,17 +40,31 @@ func (c *call) load(dir string, hash *link.Hash) (*worker, error) {
 			return w, err
 		}
 		c.drop(true)
+		c.cache.Remove(module.hash)
 	}
 	return c.loadInto(c.take(func(w *worker) bool { return !w.used }), module, nil)
 }
 
-func (s *box) remember(v version, hash link.Hash) {
+// recall returns the hash of a file that has been read before, or else zero.
+func (s *box) recall(v version) link.Hash {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if len(s.hashes) >= maxHashes {
-		clear(s.hashes)
+	return s.hashes[v]
+}
+
+// snapshot is takeSnapshot, and remembers the hash.
+func (s *box) snapshot(file *os.File, v version) (snapshot, error) {
+	settled := v.settled()
+	module, err := takeSnapshot(file)
+	if err == nil && settled {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if len(s.hashes) >= maxHashes {
+			clear(s.hashes)
+		}
+		s.hashes[v] = module.hash
 	}
-	s.hashes[v] = hash
+	return module, err
 }
 
 // hold makes a worker the one that is killed if the call ends early.

@@ -1,7 +1,9 @@
 package wasm
 
 import (
+	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -142,4 +144,31 @@ func TestCompiledCodeIsKeptAndRebuilt(t *testing.T) {
 	f.stop()
 	f.spec.Images = "/dev/null/nowhere"
 	f.prints("say fine", "fine")
+}
+
+func TestLoadCompilesOutsideTheCallsBounds(t *testing.T) {
+	f := newFixture(t)
+	f.spec.Images, f.spec.Limits.Memory = t.TempDir(), 48<<20
+	cmd := sandbox.Command{Args: []string{"go", "sources"}, Module: &sandbox.Module{Path: goTool(t)}}
+	f.fails(cmd, 137)
+
+	s := f.box().(*box)
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	go func() {
+		for len(s.compiling) == 0 && ctx.Err() == nil {
+			time.Sleep(time.Millisecond)
+		}
+		cancel()
+	}()
+	if err := s.Load(ctx, cmd); err != nil && !errors.Is(err, context.Canceled) {
+		t.Fatal(err)
+	}
+	s.compiling <- struct{}{}
+	if <-s.compiling; len(f.entries()) != 1 {
+		t.Fatalf("after a cancelled Load the cache has %q", f.entries())
+	}
+	f.must(s.Load(t.Context(), cmd))
+	f.must(s.Load(t.Context(), sandbox.Command{Args: []string{"missing"}}))
+	f.fails(cmd, 0)
 }

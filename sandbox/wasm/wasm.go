@@ -7,7 +7,6 @@ package wasm
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
@@ -24,8 +23,6 @@ import (
 	"github.com/cordon-run/cordon/sandbox/internal/cgroup"
 	"github.com/cordon-run/cordon/sandbox/internal/client"
 	"github.com/cordon-run/cordon/sandbox/internal/runner"
-	"github.com/cordon-run/cordon/sandbox/wasm/internal/codecache"
-	"github.com/cordon-run/cordon/sandbox/wasm/internal/link"
 	"github.com/cordon-run/cordon/sandbox/wasm/internal/view"
 	"github.com/cordon-run/cordon/vfs"
 )
@@ -72,20 +69,21 @@ func (backend) Sweep(dir string) (err error) {
 }
 
 func (b backend) Start(ctx context.Context, spec sandbox.Spec) (_ sandbox.Sandbox, err error) {
-	s := &box{spec: spec, cache: codecache.In(spec.Images), workers: map[*worker]bool{}, hashes: map[version]link.Hash{}}
-	s.close = sync.OnceValue(s.teardown)
-	if s.program, err = b.worker(); err != nil {
+	program, err := b.worker()
+	if err != nil {
 		return nil, err
 	}
+	identity, err := runner.HostIdentity()
+	if err != nil {
+		return nil, err
+	}
+	s := newBox(spec, program, identity)
 	defer func() {
 		if err != nil {
 			err = errors.Join(err, s.Close())
 		}
 	}()
-	if s.identity, err = runner.HostIdentity(); err != nil {
-		return nil, err
-	}
-	if err := s.limit(rand.Text()[:12]); err != nil {
+	if err := s.limit(); err != nil {
 		return nil, err
 	}
 	// A worker takes longest to start, so the files are prepared meanwhile.

@@ -59,6 +59,14 @@ func (c Cache) Open(hash [32]byte) *os.File {
 	return f
 }
 
+// Has reports whether Open would return an entry.
+func (c Cache) Has(hash [32]byte) bool { return c.Open(hash).Close() == nil }
+
+// Remove drops an entry that is of no use.
+func (c Cache) Remove(hash [32]byte) {
+	_ = os.Remove(c.path(hash)) // Otherwise the next one takes its place.
+}
+
 // A Draft is an entry being written. Its first failure is reported by Commit.
 type Draft struct {
 	cache Cache

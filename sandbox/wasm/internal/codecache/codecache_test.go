@@ -20,7 +20,7 @@ func TestTheLeastUsedEntriesGo(t *testing.T) {
 		d.Add(make([]byte, size))
 		return d.Commit([32]byte{id})
 	}
-	has := func(id byte) bool { return c.Open([32]byte{id}).Close() == nil }
+	has := func(id byte) bool { return c.Has([32]byte{id}) }
 
 	left, busy := c.Draft(), c.Draft()
 	defer left.Close()
