@@ -119,7 +119,7 @@ func (a *agent) start(stream uint32, request *wire.Exec) {
 	forked := make(chan struct{})
 	go func() {
 		if !request.Files {
-			a.network.begin(stream, request.Owner)
+			a.network.begin(stream, request.Owner, a.table.empty())
 		}
 		exit := c.run(sync.OnceFunc(func() { close(forked) }))
 		a.network.end(stream, exit.Left > 0)

@@ -26,19 +26,16 @@ type network struct {
 	handing sync.Mutex
 
 	mu sync.Mutex
-	// suspects are the streams that may have made a connection which is yet to be delivered.
-	suspects map[uint32]suspect
+	// owners has the streams that may have processes.
+	owners map[uint32]uint64
+	// sole is the stream that began in an empty sandbox, until another begins.
+	sole uint32
 	// holder is the process that last had one.
 	holder int
 }
 
-type suspect struct {
-	owner uint64
-	ended bool
-}
-
 func newNetwork(conn *wire.Conn, rights int, captured *capture.Capture, relay bool) *network {
-	n := &network{conn: conn, rights: rights, captured: captured, relay: relay, relays: wire.NewRelays(conn), suspects: map[uint32]suspect{}}
+	n := &network{conn: conn, rights: rights, captured: captured, relay: relay, relays: wire.NewRelays(conn), owners: map[uint32]uint64{}}
 	if captured != nil {
 		captured.Serve(func(c capture.Connection) {
 			_ = n.hand(c.FD, &wire.Connected{Host: c.Host, Port: c.To.Port(), Owner: n.owner(c)}) // Its process finds it closed.
@@ -48,30 +45,18 @@ func newNetwork(conn *wire.Conn, rights int, captured *capture.Capture, relay bo
 }
 
 // begin comes before a stream's first process.
-func (n *network) begin(stream uint32, owner uint64) {
+func (n *network) begin(stream uint32, owner uint64, alone bool) {
 	if n.captured == nil {
 		return
 	}
-	var lingering []uint32
-	n.mu.Lock()
-	for other, s := range n.suspects {
-		if s.ended {
-			lingering = append(lingering, other)
-		}
-	}
-	n.mu.Unlock()
-	if len(lingering) > 0 {
-		each(func(_ int, alive uint32) {
-			lingering = slices.DeleteFunc(lingering, func(s uint32) bool { return s == alive })
-		})
-		n.captured.Drain()
-	}
+	n.captured.Drain()
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	for _, gone := range lingering {
-		delete(n.suspects, gone)
+	if n.sole = 0; alone {
+		n.sole = stream
+		clear(n.owners)
 	}
-	n.suspects[stream] = suspect{owner: owner}
+	n.owners[stream] = owner
 }
 
 // end comes before a stream's Exit, and so do its connections.
@@ -82,10 +67,8 @@ func (n *network) end(stream uint32, left bool) {
 	n.captured.Drain()
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if s, known := n.suspects[stream]; known && left {
-		n.suspects[stream] = suspect{s.owner, true}
-	} else {
-		delete(n.suspects, stream)
+	if !left {
+		delete(n.owners, stream)
 	}
 }
 
@@ -93,10 +76,8 @@ func (n *network) end(stream uint32, left bool) {
 func (n *network) owner(c capture.Connection) uint64 {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if len(n.suspects) == 1 {
-		for _, only := range n.suspects {
-			return only.owner
-		}
+	if n.sole != 0 {
+		return n.owners[n.sole]
 	}
 	inode := c.Inode()
 	if inode == 0 {
@@ -114,7 +95,7 @@ func (n *network) owner(c capture.Connection) uint64 {
 		n.holder = pids[i]
 	}
 	stream, _ := streamOf(n.holder) // If it has gone, no call has that number.
-	return n.suspects[stream].owner
+	return n.owners[stream]
 }
 
 func holds(pid int, link string) bool {
