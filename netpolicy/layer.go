@@ -9,6 +9,7 @@ import (
 // A layer is one compiled Policy.
 type layer struct {
 	report           bool
+	source           string
 	allow, ask, deny list
 	pins             map[string]netip.Addr
 	// httpHosts indexes http.
@@ -18,7 +19,7 @@ type layer struct {
 
 // compileLists returns p without its HTTP rules, or the first entry that cannot be read.
 func compileLists(p *Policy) (l *layer, faulty string, err error) {
-	l = &layer{report: p.Mode == Report, pins: map[string]netip.Addr{}}
+	l = &layer{report: p.Mode == Report, source: p.Source, pins: map[string]netip.Addr{}}
 	for _, part := range []struct {
 		into  *list
 		texts []string
@@ -66,6 +67,9 @@ func (l *layer) verdict(to entry, pin netip.Addr, grants *list) Verdict {
 		}
 	}
 	advice := suggest(to, &l.allow, grants)
+	if l.source != "" {
+		advice = strings.TrimSuffix(advice, ".") + " of " + l.source + "."
+	}
 	if l.report {
 		return Verdict{Allow, defaultRule, fmt.Sprintf("%s is not on the allowlist, and passes only because egress is in report mode. %s", to, advice)}
 	}

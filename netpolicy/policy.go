@@ -46,6 +46,8 @@ type Policy struct {
 	Limits Limits     `json:"limits,omitzero"`
 	// Roots are PEM files of authorities to trust beside the host's own.
 	Roots []string `json:"roots,omitempty"`
+	// Source, if set, tells in a refusal where the policy is, such as "the scope review.yaml".
+	Source string `json:"-"`
 }
 
 // An HTTPRule says which requests a host may get. Each is written as a method,

@@ -70,7 +70,8 @@ func (t *Table) Roots() []string { return slices.Clone(t.roots) }
 
 // Verdict judges a connection to a name or an address as it is written; Reach
 // judges where it leads. Grants are further entries to allow, which a layer's
-// deny and ask lists beat. Of the strictest verdicts it returns the innermost.
+// deny and ask lists beat. Of the strictest verdicts it returns the innermost,
+// or else a denial by a layer with a Source.
 func (t *Table) Verdict(host string, port int, grants ...string) Verdict {
 	to, err := target(host, port)
 	if err != nil {
@@ -83,7 +84,11 @@ func (t *Table) Verdict(host string, port int, grants ...string) Verdict {
 	pin, _ := t.pin(to.name)
 	strictest := Verdict{Action: Allow}
 	for _, l := range t.layers {
-		if v := l.verdict(to, pin, &granted); v.Action == Deny || v.Action == strictest.Action || strictest.Action == Allow {
+		v := l.verdict(to, pin, &granted)
+		if v.Action == Deny && l.source != "" {
+			return v // To change the others would not help.
+		}
+		if v.Action == Deny || v.Action == strictest.Action || strictest.Action == Allow {
 			strictest = v
 		}
 	}

@@ -51,7 +51,11 @@ func (r *run) exec(ctx context.Context, call *egress.Call, cmd sandbox.Command) 
 	if r.placement.tier != sandbox.Wasm {
 		cmd.Owner, cmd.Env = call.Owner, append(cmd.Env, r.session.network.Placeholders()...)
 	}
-	return r.placement.box.Exec(ctx, cmd)
+	exit, err := r.placement.box.Exec(ctx, cmd)
+	if err == nil && exit.Left == 0 {
+		call.Settle(ctx)
+	}
+	return exit, err
 }
 
 func (r *run) joinNetwork() *egress.Call {
@@ -63,9 +67,10 @@ func (r *run) reportNetwork(call *egress.Call) {
 	if why := r.placement.box.Info().Offline; why != "" && r.result.Status == Failed && r.allowsHosts() {
 		r.note("The sandbox has no network on this host, whatever the policy allows: %s.", why)
 	}
-	own, strays := call.Report()
+	own, strays, unowned := call.Report()
 	r.describeConnections(own, "")
 	r.describeConnections(strays, " for a process in the background")
+	r.describeConnections(unowned, " for a process that hung up before its call, and so any grant, could be told")
 }
 
 func (r *run) allowsHosts() bool {

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/cordon-run/cordon/supervisor"
 	"github.com/cordon-run/cordon/supervisor/audit"
@@ -270,4 +271,50 @@ func goCache(u *user) string {
 	dir, err := os.UserCacheDir()
 	u.must(err)
 	return dir + "/go-build"
+}
+
+func TestWhatACallWroteIsDelivered(t *testing.T) {
+	inEachLinuxTier(t, func(u *user, tier string) {
+		server, err := net.Listen("tcp", "127.0.0.1:0")
+		u.must(err)
+		defer server.Close() //nolint:errcheck // Nothing was written.
+		arrived := make(chan int64, 1)
+		go func() {
+			var total int64
+			conn, err := server.Accept()
+			for n := int64(0); err == nil; total += n {
+				time.Sleep(5 * time.Millisecond) // It reads more slowly than the program writes.
+				n, err = io.CopyN(io.Discard, conn, 32<<10)
+			}
+			arrived <- total
+		}()
+		port := portOf(server)
+		u.policy(fmt.Sprintf(`egress: {hosts: {api.test: 127.0.0.1}}
+rules: [{allow: Bash, egress: ["api.test:%d"]}]`, port))
+		u.ok(fmt.Sprintf("cordon run %s-c 'head -c 6000000 /dev/zero > /dev/tcp/api.test/%d'", tier, port))
+		if got := <-arrived; got != 6_000_000 {
+			u.Errorf("%d bytes arrived", got)
+		}
+	})
+}
+
+func TestAScopeNeitherAddsRootsNorIsOpenedByAllow(t *testing.T) {
+	u := newUser(t, "curl")
+	n := newInternet(u)
+	u.env = append(u.env, "REAL=DUMMY-7be01d")
+	u.policy(n.fill("egress: {allow: ['api.test:HTTPS'], hosts: {api.test: 127.0.0.1, cdn.test: 127.0.0.1}}\nsecrets: {TOKEN: {from_env: REAL, hosts: [api.test]}}"))
+	u.write(map[string]string{"../scope.yaml": n.fill("version: 1\negress: {allow: ['api.test:HTTPS'], roots: [upstream.pem]}")})
+	r := u.sh(n.fill(`cordon run --scope ../scope.yaml --allow cdn.test:HTTP -c 'curl -s -H "Authorization: $TOKEN" https://api.test:HTTPS/hello http://cdn.test:HTTP/'`))
+	if !strings.Contains(r.stderr, "is not trusted") || !strings.Contains(r.stderr, "scope.yaml") || strings.Contains(r.stderr, "--allow") || len(n.seen) > 0 {
+		t.Errorf("got %+v, and the server saw %q", r, n.seen)
+	}
+}
+
+func TestConnectionsLeaveCordonItsDescriptors(t *testing.T) {
+	u := newUser(t)
+	n := newInternet(u)
+	n.policy(`  allow: ["api.test:HTTP"]`)
+	results := u.decode(u.sh(fmt.Sprintf(`ulimit -n 512; cordon run --json -c 'for i in {1..400}; do exec {fd}<>/dev/tcp/api.test/%d; done 2>/dev/null; touch f'`, n.http)))
+	u.expect(results[0], supervisor.OK, "ulimit -Hn")
+	u.blocks(results[0], "api.test")
 }

@@ -143,6 +143,13 @@ type upgraded struct {
 	io.WriteCloser
 }
 
+func (u upgraded) CloseWrite() error {
+	if half, ok := u.WriteCloser.(interface{ CloseWrite() error }); ok {
+		return half.CloseWrite()
+	}
+	return errors.ErrUnsupported
+}
+
 // WriteHeader masks headers, and keeps the server from adding any.
 func (x *exchange) WriteHeader(status int) {
 	if status == http.StatusContinue { // The client gets its own when the body is first read.

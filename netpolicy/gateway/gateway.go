@@ -12,6 +12,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"syscall"
 
 	"github.com/cordon-run/cordon/netpolicy"
 	"github.com/cordon-run/cordon/netpolicy/gateway/internal/dial"
@@ -64,6 +65,17 @@ type Gateway struct {
 	grants       map[uint64][]*grant
 	placeholders map[string]string
 }
+
+// allLinks counts those of every Gateway, which must leave the process descriptors for its other work.
+var allLinks atomic.Int64
+
+// maxLinks allows each two sockets and a pipe.
+var maxLinks = sync.OnceValue(func() int64 {
+	const reserve = 128
+	limit := syscall.Rlimit{Cur: 1024}
+	_ = syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) // If it fails, the usual one stays.
+	return max((int64(min(limit.Cur, 1<<30))-reserve)/4, 1)
+})
 
 type grant struct{ entries []string }
 
@@ -120,11 +132,14 @@ func (g *Gateway) admit(l *link) netpolicy.Verdict {
 		return refusal(v.Rule, "%s Nobody can be asked in this session. To allow it, move %q from egress.ask to egress.allow.", v.Reason, v.Rule)
 	case len(g.links) >= limits.Connections:
 		return refusal(ruleConnections, "%s was refused because the session has %d connections open, which is its limit. Close some, or raise %s.", l, limits.Connections, ruleConnections)
+	case allLinks.Load() >= maxLinks():
+		return refusal(ruleConnections, "%s was refused because Cordon has descriptors for only %d connections. Close some, or raise its hard limit (ulimit -Hn).", l, maxLinks())
 	case limits.Bytes > 0 && g.carried.Load() >= limits.Bytes:
 		return l.overBytes(limits.Bytes)
 	}
 	l.begin(v, r)
 	g.links[l] = struct{}{}
+	allLinks.Add(1)
 	g.running.Go(l.run)
 	return v
 }

@@ -38,6 +38,14 @@ func (l *link) inspect(said []byte, protocol sniff.Protocol, heard *probe) error
 	in := &inspection{link: l, secure: protocol == sniff.TLS, spare: make(chan net.Conn, 1)}
 	if heard != nil && heard.conn != nil && (in.secure || !l.route.proxied()) {
 		in.spare <- heard.conn
+		// Servers soon hang up on a connection that brings no request.
+		time.AfterFunc(nextWord, func() {
+			select {
+			case stale := <-in.spare:
+				_ = stale.Close()
+			default:
+			}
+		})
 	}
 	var client net.Conn = &metered{replayed{l.client, said}, l}
 	h2 := protocol == sniff.HTTP2
@@ -78,7 +86,7 @@ func (in *inspection) handshake(client net.Conn) (*tls.Conn, error) {
 	defer time.AfterFunc(headTimeout, func() { in.fail(in.tooSlow()) }).Stop()
 	if err := secured.Handshake(); err != nil {
 		return nil, fmt.Errorf("the program broke off TLS (%.100v). %s has HTTP rules or a secret, so its certificate comes from the session's own authority, "+
-			"which the program must trust: point it at the file that SSL_CERT_FILE names", err.Error(), in.host)
+			"which the program must trust: point it at the file that SSL_CERT_FILE names, or for Java import the first certificate of that with keytool", err.Error(), in.host)
 	}
 	return secured, nil
 }

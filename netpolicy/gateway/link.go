@@ -28,6 +28,8 @@ type link struct {
 	scrutiny scrutiny
 	began    time.Time
 	idle     *time.Timer
+	// uploaded is closed when all that the client will send is on its way to the server.
+	uploaded chan struct{}
 
 	sent, received atomic.Int64
 	// active is when it last carried a byte, as a time since began.
@@ -63,7 +65,7 @@ func (l *link) String() string { return net.JoinHostPort(l.host, strconv.Itoa(l.
 func (l *link) begin(v netpolicy.Verdict, r *rules) {
 	l.ctx, l.cancel = context.WithCancel(context.Background())
 	l.verdict, l.asked, l.scrutiny = v, v.Action == netpolicy.Ask, r.scrutiny(l.host, l.port)
-	l.began = time.Now()
+	l.began, l.uploaded = time.Now(), make(chan struct{})
 	l.awaiting.Store(l.asked)
 	l.idle = time.AfterFunc(r.table.Limits().Idle, l.checkIdle)
 }
@@ -114,10 +116,11 @@ func (l *link) end(how ending) {
 	l.recordEnd(how)
 	l.g.mu.Lock()
 	delete(l.g.links, l)
+	allLinks.Add(-1)
 	l.idle.Stop()
 	l.g.mu.Unlock()
 	for _, c := range [...]net.Conn{l.client, l.upstream} {
-		if c != nil && how.orderly {
+		if c != nil && (how.orderly || c == l.upstream && l.hasUploaded()) {
 			_ = c.Close()
 		} else if c != nil {
 			reset(c)

@@ -17,6 +17,8 @@ const (
 	firstWord = 20 * time.Millisecond
 	// One that stops for nextWord, in what is not yet HTTP, may be waiting for an answer.
 	nextWord = 500 * time.Millisecond
+	// One that is silent for awaitedGreeting, on a port that is not the web's, speaks no HTTP.
+	awaitedGreeting = 10 * time.Second
 )
 
 // A probe is a connection made while the client is silent, in case the server speaks first.
@@ -43,7 +45,14 @@ func (l *link) listen() error {
 			return l.tunnel(said, heard)
 		}
 	}
+	var silence *time.Timer
+	if l.scrutiny == onlyHTTP && l.port != 80 && l.port != 443 {
+		silence = time.AfterFunc(awaitedGreeting, func() { l.fail(l.notHTTP()) })
+	}
 	said, protocol, hello, err := l.opening(l.client, said, l.scrutiny == onlyHTTP)
+	if silence != nil {
+		silence.Stop()
+	}
 	switch {
 	case err != nil:
 		return err

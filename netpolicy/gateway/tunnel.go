@@ -96,6 +96,7 @@ func (t *tunnel) upload(first []byte) {
 	default:
 		closeWrite(t.server)
 	}
+	close(t.uploaded)
 }
 
 func (l *link) malformed(err error) error {

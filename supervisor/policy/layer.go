@@ -71,7 +71,7 @@ func (p Policy) detached() Policy {
 	if e := p.Egress; e != nil {
 		p.Egress = &netpolicy.Policy{
 			Mode: e.Mode, Allow: slices.Clone(e.Allow), Ask: slices.Clone(e.Ask), Deny: slices.Clone(e.Deny), Hosts: maps.Clone(e.Hosts),
-			HTTP: slices.Clone(e.HTTP), Limits: e.Limits, Roots: slices.Clone(e.Roots),
+			HTTP: slices.Clone(e.HTTP), Limits: e.Limits, Roots: slices.Clone(e.Roots), Source: e.Source,
 		}
 	}
 	for i := range p.Rules {

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"errors"
+	"fmt"
 	"net"
 	"slices"
 	"strconv"
@@ -29,6 +30,18 @@ func (f hostsFlag) Set(text string) error {
 		*f.entries = append(*f.entries, entry)
 	}
 	return nil
+}
+
+// doubtHosts warns of entries that are valid, and unlikely to do what was meant.
+func doubtHosts(entries []string) {
+	for _, entry := range entries {
+		switch host, _, _ := strings.Cut(entry, ":"); {
+		case slices.Contains(netpolicy.Presets(), "preset:"+entry):
+			say("--allow %s names a host; the registry is preset:%[1]s.", entry)
+		case host == "localhost" || host == "127.0.0.1":
+			say(`The sandbox's %s is its own. To reach this machine's, pin a name in the policy, as in "egress: {hosts: {host.test: 127.0.0.1}}", and allow that.`, host)
+		}
+	}
 }
 
 type forward struct{ hostPort, port int }
@@ -73,7 +86,8 @@ func unlisted(blocked []supervisor.Blocked) string {
 		}
 		// The sandbox chose the name, and the user may paste it into a shell.
 		entry, err := netpolicy.Canonical(text)
-		if err == nil && strings.Contains(b.Reason, "is not on the allowlist") && !strings.ContainsAny(entry, "*/") && !slices.Contains(entries, entry) {
+		if err == nil && strings.HasSuffix(b.Reason, fmt.Sprintf("To allow it, add %q to egress.allow.", entry)) &&
+			strings.Contains(b.Reason, "is not on the allowlist") && !strings.ContainsAny(entry, "*/") && !slices.Contains(entries, entry) {
 			entries = append(entries, entry)
 		}
 	}

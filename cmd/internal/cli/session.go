@@ -34,6 +34,7 @@ func (f *sessionFlags) withSession(work func(context.Context, session) error) er
 	if err != nil {
 		return err
 	}
+	doubtHosts(f.allow)
 	if f.out != "" {
 		if err := checkOut(f.out); err != nil {
 			return err

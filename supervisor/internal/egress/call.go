@@ -42,6 +42,9 @@ func (n *Network) Begin(id string, ref audit.Ref, grants []string) *Call {
 	return c
 }
 
+// Settle waits for what the call wrote to be passed on. Its processes must have ended.
+func (c *Call) Settle(ctx context.Context) { c.network.gateway.Settle(ctx, c.Owner) }
+
 // End closes the connections that only the call's grants allowed.
 func (c *Call) End() {
 	if c.revoke != nil {
@@ -55,13 +58,13 @@ func (c *Call) End() {
 	}
 }
 
-// Report returns what has gone wrong for the call since it was last asked, and
-// for processes that belong to no running call.
-func (c *Call) Report() (own, strays Report) {
+// Report returns what has gone wrong since it was last asked: for the call, for
+// processes that ended calls left, and for connections whose call is not known.
+func (c *Call) Report() (own, strays, unowned Report) {
 	n := c.network
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	return c.refusals.take(), n.strays.take()
+	return c.refusals.take(), n.strays.take(), n.unowned.take()
 }
 
 func (n *Network) approve(ctx context.Context, owner uint64, host string, port int) bool {

@@ -44,11 +44,11 @@ type Network struct {
 	digest string
 	calls  map[uint64]*Call
 	last   uint64
-	// strays are refusals that no running call answers for.
-	strays    refusals
-	open      int
-	refreshed time.Time
-	watching  bool
+	// No running call answers for these.
+	strays, unowned refusals
+	open            int
+	refreshed       time.Time
+	watching        bool
 }
 
 // New returns a Network that refuses everything until Adopt.
@@ -136,10 +136,13 @@ func (n *Network) note(e gateway.Event) {
 			time.AfterFunc(freshness, n.watch)
 		}
 	}
-	if call != nil && !call.ended {
-		call.refusals.add(e)
-	} else {
+	switch {
+	case e.Owner == 0:
+		n.unowned.add(e)
+	case call == nil || call.ended:
 		n.strays.add(e)
+	default:
+		call.refusals.add(e)
 	}
 	record := n.recordFor(call)
 	n.mu.Unlock()

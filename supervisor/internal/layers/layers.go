@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"errors"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/cordon-run/cordon/supervisor/policy"
@@ -156,7 +157,7 @@ func (s *Stack) build() (*State, error) {
 		state.Classifier, state.Unscoped, state.Own = s.outer.Classifier, s.outer.Unscoped, s.outer.Own
 	} else {
 		if s.ceiling.policy != nil {
-			policies = append(policies, *s.ceiling.policy)
+			policies = append(policies, asCeiling(*s.ceiling.policy))
 		}
 		if state.Own = *s.own.policy; s.Adjust != nil {
 			s.Adjust(&state.Own)
@@ -167,7 +168,10 @@ func (s *Stack) build() (*State, error) {
 		policies = append(policies, state.Own)
 	}
 	files := len(policies)
-	if policies = append(policies, s.Narrow...); s.plan {
+	for _, p := range s.Narrow {
+		policies = append(policies, asScope(p))
+	}
+	if s.plan {
 		policies = append(policies, policy.Policy{Mode: policy.Plan})
 	}
 	for i, p := range policies {
@@ -184,4 +188,21 @@ func (s *Stack) build() (*State, error) {
 		return state, s.Vet(state)
 	}
 	return state, nil
+}
+
+func asCeiling(p policy.Policy) policy.Policy {
+	if p.Egress != nil {
+		p.Egress = new(*p.Egress)
+		p.Egress.Source = "the system's policy, " + p.File
+	}
+	return p
+}
+
+// asScope drops its roots, with which it could have a secret sent to an impostor.
+func asScope(p policy.Policy) policy.Policy {
+	if p.Egress != nil {
+		p.Egress = new(*p.Egress)
+		p.Egress.Source, p.Egress.Roots = strings.TrimSpace("the session's scope "+p.File), nil
+	}
+	return p
 }
