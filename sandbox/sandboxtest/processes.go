@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strconv"
 	"strings"
 	"syscall"
 
@@ -201,8 +202,10 @@ var processCases = []testCase{
 		}
 	}},
 	{"closing leaves nothing", func(f *fixture) {
+		// Other back ends' tests may be running beside this one.
+		seconds := "2718." + strconv.Itoa(os.Getpid())
 		cycle := func() int {
-			f.ok("sleep 31415 &")
+			f.ok("sleep " + seconds + "5 &")
 			box := f.running
 			f.running = nil
 			f.must(errors.Join(box.Close(), box.Close()))
@@ -216,6 +219,6 @@ var processCases = []testCase{
 		if first, second := cycle(), cycle(); second > first {
 			f.Errorf("open descriptors went from %d to %d", first, second)
 		}
-		f.hostPrints(`set +e; grep -las 'sleep.3141[5]' /proc/[0-9]*/cmdline; grep `+f.spec.Dir+` /proc/self/mountinfo; true`, "")
+		f.hostPrints(`set +e; grep -las 'sleep.`+seconds+`[5]' /proc/[0-9]*/cmdline; grep `+f.spec.Dir+` /proc/self/mountinfo; true`, "")
 	}},
 }

@@ -1,0 +1,322 @@
+package container
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/containerd/containerd/v2/core/containers"
+	"github.com/containerd/containerd/v2/core/leases"
+	"github.com/containerd/typeurl/v2"
+	"github.com/opencontainers/runtime-spec/specs-go"
+
+	"github.com/cordon-run/cordon/sandbox"
+	"github.com/cordon-run/cordon/sandbox/container/containerdtest"
+	"github.com/cordon-run/cordon/sandbox/sandboxtest"
+	"github.com/cordon-run/cordon/vfs"
+)
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func eventually(t *testing.T, what string, happened func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(2 * time.Minute); !happened(); time.Sleep(5 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatal("gave up waiting until " + what)
+		}
+	}
+}
+
+// sessions returns new folders that lie side by side, as those of one CORDON_HOME do.
+func sessions(t *testing.T, n int) (dirs []string) {
+	home, err := os.MkdirTemp("", "home")
+	must(t, err)
+	t.Cleanup(func() { must(t, vfs.RemoveAll(home)) })
+	for i := range n {
+		dirs = append(dirs, filepath.Join(home, fmt.Sprint(i)))
+		must(t, os.Mkdir(dirs[i], 0o700))
+	}
+	return dirs
+}
+
+func specIn(dir string) sandbox.Spec {
+	return sandbox.Spec{Dir: dir, Limits: sandbox.Limits{Memory: 256 << 20, Pids: 64}}
+}
+
+func start(t *testing.T, address, dir string) sandbox.Sandbox {
+	t.Helper()
+	box, err := newBackend(t, address, "").Start(t.Context(), specIn(dir))
+	sandboxtest.Started(t, err)
+	t.Cleanup(func() { must(t, box.Close()) })
+	return box
+}
+
+func run(box sandbox.Sandbox, script string) (string, error) {
+	var output bytes.Buffer
+	_, err := box.Exec(context.Background(), sandbox.Command{Place: sandbox.Place{Dir: "/"}, Script: script, Stdout: &output})
+	return output.String(), err
+}
+
+func works(t *testing.T, box sandbox.Sandbox) {
+	t.Helper()
+	if output, err := run(box, "echo alive"); output != "alive\n" || err != nil {
+		t.Fatalf("got %q and %v", output, err)
+	}
+}
+
+func connect(t *testing.T, address string) *daemon {
+	d, err := dial(address)
+	must(t, err)
+	t.Cleanup(d.close)
+	return d
+}
+
+// held lists the leases and containers that containerd has for a session.
+func held(t *testing.T, d *daemon, dir string) (ids []string) {
+	t.Helper()
+	filter := fmt.Sprintf("labels.%q==%q", dirLabel, dir)
+	leased, err := d.LeasesService().List(t.Context(), filter)
+	must(t, err)
+	for _, l := range leased {
+		ids = append(ids, l.ID)
+	}
+	recorded, err := d.ContainerService().List(t.Context(), filter)
+	must(t, err)
+	for _, c := range recorded {
+		ids = append(ids, c.ID)
+	}
+	return ids
+}
+
+// running reports whether any process on the host has a word in its command line.
+func running(word string) bool {
+	files, _ := filepath.Glob("/proc/[0-9]*/cmdline")
+	return slices.ContainsFunc(files, func(file string) bool {
+		line, _ := os.ReadFile(file)
+		return bytes.Contains(line, []byte(word))
+	})
+}
+
+// cgroupsOf lists the cgroups that Cordon and the runtime made for a container.
+func cgroupsOf(id string) (dirs []string) {
+	_ = filepath.WalkDir("/sys/fs/cgroup", func(path string, entry os.DirEntry, err error) error {
+		if err == nil && entry.IsDir() && strings.HasSuffix(path, strings.TrimPrefix(id, "cordon")) {
+			dirs = append(dirs, path)
+		}
+		return nil
+	})
+	return dirs
+}
+
+func removed(t *testing.T, d *daemon, dir, id string) {
+	t.Helper()
+	if ids, cgroups := held(t, d, dir), cgroupsOf(id); len(ids)+len(cgroups) > 0 {
+		t.Errorf("%q and %q are left", ids, cgroups)
+	}
+	eventually(t, "the shim has ended", func() bool { return !running(id) })
+}
+
+func TestLifecycle(t *testing.T) {
+	if dir := os.Getenv("VICTIM_DIR"); dir != "" {
+		_, err := start(t, os.Getenv("VICTIM_ADDRESS"), dir).Exec(t.Context(), sandbox.Command{
+			Place: sandbox.Place{Dir: "/"}, Script: "(echo started; exec -a workload" + dir + " sleep 300) & wait", Stdout: os.Stdout,
+		})
+		t.Fatal("not killed: ", err)
+	}
+	address := containerdtest.Address(t)
+	for name, test := range map[string]func(*testing.T, *daemon){
+		"close": testClose, "sweep": testSweep, "refusals": testRefusals, "a cancelled start": testCancel,
+	} {
+		t.Run(name, func(t *testing.T) { test(t, connect(t, address)) })
+	}
+	if os.Geteuid() == 0 {
+		t.Run("containerd dies", testDaemonDies)
+	}
+}
+
+func testClose(t *testing.T, d *daemon) {
+	dir := sessions(t, 1)[0]
+	box := start(t, d.address, dir)
+	ids := held(t, d, dir)
+	if len(ids) != 2 || !running(ids[0]) || len(cgroupsOf(ids[0])) == 0 {
+		t.Fatalf("a running sandbox has the lease and container %q", ids)
+	}
+	own, err := os.ReadFile("/proc/self/oom_score_adj")
+	must(t, err)
+	if score, err := run(box, "cat /proc/self/oom_score_adj"); score != string(own) {
+		t.Errorf("the workload's score is %q, and Cordon's %q: %v", score, own, err)
+	}
+	must(t, box.Close())
+	removed(t, d, dir, ids[0])
+}
+
+// abandon kills a process whose sandbox is at work, and returns the container's name.
+func abandon(t *testing.T, d *daemon, dir string) string {
+	victim := exec.Command("/proc/self/exe", "-test.run=^TestLifecycle$")
+	victim.Env = append(os.Environ(), "VICTIM_DIR="+dir, "VICTIM_ADDRESS="+d.address)
+	output, err := victim.StdoutPipe()
+	must(t, errors.Join(err, victim.Start()))
+	line, _ := bufio.NewReader(output).ReadString('\n')
+	if line == "started\n" {
+		eventually(t, "the workload runs", func() bool { return running("workload" + dir + "\x00") })
+	}
+	_, _ = victim.Process.Kill(), victim.Wait()
+	ids := held(t, d, dir)
+	if line != "started\n" || len(ids) != 2 {
+		t.Fatalf("the process said %q, and left %q", line, ids)
+	}
+	eventually(t, "the workload has ended", func() bool { return !running("workload" + dir) })
+	return ids[0]
+}
+
+func testSweep(t *testing.T, d *daemon) {
+	dirs, elsewhere := sessions(t, 4), sessions(t, 1)[0]
+	live, killed, deleted, next := dirs[0], dirs[1], dirs[2], dirs[3]
+	box := start(t, d.address, live)
+	killedID, deletedID, elsewhereID := abandon(t, d, killed), abandon(t, d, deleted), abandon(t, d, elsewhere)
+	stranger := containers.Container{ID: killedID + "-stranger", Runtime: containers.RuntimeInfo{Name: runc}}
+	var err error
+	stranger.Spec, err = typeurl.MarshalAny(&specs.Spec{})
+	must(t, err)
+	_, err = d.ContainerService().Create(t.Context(), stranger)
+	must(t, err)
+	_, err = d.LeasesService().Create(t.Context(), leases.WithID(stranger.ID))
+	must(t, err)
+
+	// The folder says which containerd it was.
+	backend := newBackend(t, "/nowhere", "")
+	must(t, errors.Join(backend.Sweep(killed), backend.Sweep(killed), backend.Sweep(next)))
+	removed(t, d, killed, killedID)
+	if len(held(t, d, deleted)) != 2 {
+		t.Error("another session's container was removed")
+	}
+
+	// A program without this back end removes the folder alone.
+	must(t, vfs.RemoveAll(deleted))
+	must(t, start(t, d.address, next).Close())
+	eventually(t, "the janitor has done", func() bool { return len(cgroupsOf(deletedID)) == 0 })
+	removed(t, d, deleted, deletedID)
+
+	works(t, box)
+	if len(held(t, d, elsewhere)) != 2 {
+		t.Error("another home's container was removed")
+	}
+	must(t, backend.Sweep(elsewhere))
+	removed(t, d, elsewhere, elsewhereID)
+	// Both fail if they are gone.
+	must(t, d.ContainerService().Delete(t.Context(), stranger.ID))
+	must(t, d.LeasesService().Delete(t.Context(), leases.Lease{ID: stranger.ID}))
+}
+
+func testCancel(t *testing.T, d *daemon) {
+	dir := sessions(t, 1)[0]
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	result := make(chan error, 1)
+	backend := newBackend(t, d.address, "")
+	go func() {
+		box, err := backend.Start(ctx, specIn(dir))
+		if err == nil { // It won the race.
+			err = box.Close()
+		}
+		result <- err
+	}()
+	var ids []string
+	for len(ids) == 0 && len(result) == 0 {
+		ids = held(t, d, dir)
+	}
+	cancel()
+	if err := <-result; err != nil && !errors.Is(err, context.Canceled) {
+		t.Error(err)
+	}
+	for _, id := range ids {
+		removed(t, d, dir, id)
+	}
+}
+
+func testRefusals(t *testing.T, d *daemon) {
+	dir := sessions(t, 1)[0]
+	listen := func(name string, mode os.FileMode) *net.UnixListener {
+		l, err := net.ListenUnix("unix", &net.UnixAddr{Name: filepath.Join(dir, name)})
+		must(t, errors.Join(err, os.Chmod(filepath.Join(dir, name), mode)))
+		l.SetUnlinkOnClose(false)
+		t.Cleanup(func() { _ = l.Close() })
+		return l
+	}
+	must(t, listen("stale", 0o600).Close())
+	type refusal struct{ address, runtime, want string }
+	refusals := []refusal{
+		{dir + "/missing", "", "no containerd listens at " + dir + "/missing"},
+		{dir + "/stale", "", "connection refused"},
+		{d.address, "io.containerd.absent.v1", "cannot find the runtime"},
+		{d.address, "runsc", "gVisor"},
+	}
+	if listen("silent", 0o600); os.Geteuid() == 0 {
+		refusals = append(refusals, refusal{dir + "/silent", "", "took too long"})
+	} else {
+		listen("forbidden", 0)
+		refusals = append(refusals, refusal{dir + "/forbidden", "", "may not use"}, refusal{dir + "/silent", "", "rootless"})
+	}
+	for _, r := range refusals {
+		_, err := newBackend(t, r.address, r.runtime).Start(t.Context(), specIn(dir))
+		if !errors.Is(err, sandbox.ErrUnavailable) || !strings.Contains(err.Error(), r.want) {
+			t.Errorf("%+v: got %v", r, err)
+		}
+		if ids := held(t, d, dir); len(ids) > 0 {
+			t.Errorf("%+v left %q", r, ids)
+		}
+	}
+	check := func(address, runtime string) (string, error) {
+		return newBackend(t, address, runtime).(sandbox.Preparer).Check(t.Context())
+	}
+	if _, err := check(d.address, "/bin/true"); err == nil || !strings.Contains(err.Error(), "unknown runtime") {
+		t.Errorf("a path for a runtime: %v", err)
+	}
+	if _, err := check(dir+"/missing", ""); !errors.Is(err, sandbox.ErrUnavailable) {
+		t.Errorf("a missing containerd: %v", err)
+	}
+	t.Setenv("CONTAINERD_ADDRESS", "unix://"+d.address)
+	if said, err := check("", runc); err != nil || !strings.HasSuffix(said, " at "+d.address+", with the runtime "+runc) {
+		t.Errorf("got %q and %v", said, err)
+	}
+	works(t, start(t, "", dir))
+}
+
+func testDaemonDies(t *testing.T) {
+	own, dir := containerdtest.Own(t), sessions(t, 1)[0]
+	box := start(t, own.Address, dir)
+	id := held(t, connect(t, own.Address), dir)[0]
+	result := make(chan error)
+	go func() {
+		_, err := run(box, "exec -a workload"+dir+" sleep 300")
+		result <- err
+	}()
+	eventually(t, "the workload runs", func() bool { return running("workload" + dir + "\x00") })
+	own.Kill()
+	if err := <-result; !errors.Is(err, sandbox.ErrGone) || !errors.Is(err, sandbox.ErrUnavailable) || !strings.Contains(err.Error(), "went away") {
+		t.Errorf("got %v", err)
+	}
+	if must(t, box.Close()); running("workload" + dir) {
+		t.Error("the workload still runs")
+	}
+	must(t, own.Restart())
+	next := start(t, own.Address, dir)
+	works(t, next)
+	must(t, next.Close())
+	removed(t, connect(t, own.Address), dir, id)
+}
