@@ -88,7 +88,7 @@ type snapshot struct {
 func takeSnapshot(module io.Reader) (s snapshot, err error) {
 	head := make([]byte, 512)
 	n, err := io.ReadFull(module, head)
-	if err != nil && err != io.EOF && err != io.ErrUnexpectedEOF {
+	if err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF) {
 		return s, &complaint{notRunnable, "cannot be read: " + err.Error()}
 	} else if what := misfit(head[:n]); what != "" {
 		return s, &complaint{notRunnable, what}

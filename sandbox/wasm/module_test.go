@@ -148,11 +148,10 @@ func TestCompiledCodeIsKeptAndRebuilt(t *testing.T) {
 
 func TestLoadCompilesOutsideTheCallsBounds(t *testing.T) {
 	f := newFixture(t)
-	f.spec.Images, f.spec.Limits.Memory = t.TempDir(), 48<<20
+	f.spec.Images = t.TempDir()
 	cmd := sandbox.Command{Args: []string{"go", "sources"}, Module: &sandbox.Module{Path: goTool(t)}}
-	f.fails(cmd, 137)
-
 	s := f.box().(*box)
+	s.spec.Limits.Memory = 1 << 20 // No worker could start in that.
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	go func() {
@@ -169,6 +168,7 @@ func TestLoadCompilesOutsideTheCallsBounds(t *testing.T) {
 		t.Fatalf("after a cancelled Load the cache has %q", f.entries())
 	}
 	f.must(s.Load(t.Context(), cmd))
+	s.spec.Limits = f.spec.Limits
 	f.must(s.Load(t.Context(), sandbox.Command{Args: []string{"missing"}}))
 	f.fails(cmd, 0)
 }

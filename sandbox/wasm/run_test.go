@@ -77,7 +77,7 @@ func TestInputCanBeWaitedFor(t *testing.T) {
 	f.await(output, "waiting")
 	fmt.Fprint(w, "typed")
 	f.await(output, "typed")
-	if w.Close(); wait().Status != 0 {
+	if f.must(w.Close()); wait().Status != 0 {
 		t.Error(output)
 	}
 }
@@ -85,7 +85,7 @@ func TestInputCanBeWaitedFor(t *testing.T) {
 func TestStoppingEndsOnlyThatCall(t *testing.T) {
 	f := newFixture(t)
 	silent, w := io.Pipe()
-	defer w.Close()
+	defer func() { f.must(w.Close()) }()
 	typed, keys := io.Pipe()
 	other := f.tool("say ready; in")
 	other.Stdin = typed
@@ -105,7 +105,7 @@ func TestStoppingEndsOnlyThatCall(t *testing.T) {
 		}
 	}
 	fmt.Fprint(keys, "alive")
-	if keys.Close(); otherWait().Status != 0 || otherOutput.String() != "ready\nalive" || f.box().Busy() {
+	if f.must(keys.Close()); otherWait().Status != 0 || otherOutput.String() != "ready\nalive" || f.box().Busy() {
 		t.Errorf("the other call printed %q", otherOutput)
 	}
 }
@@ -121,7 +121,7 @@ func TestOutputThatIsNotRead(t *testing.T) {
 	if cancel(); err != nil || !wait().Stopped {
 		t.Errorf("a module whose reader stalls was not stopped: %v", err)
 	}
-	r.Close()
+	f.must(r.Close())
 	if _, exit := f.exec(cmd); exit.Signal != syscall.SIGPIPE || exit.Stopped {
 		t.Errorf("got %+v", exit)
 	}

@@ -96,7 +96,7 @@ type Request struct {
 	Atime, Mtime int64
 }
 
-// Keep, as a time to set, leaves it as it is.
+// Keep stands for a time that is not to be set.
 const Keep = -1 << 63
 
 // A Reply to Open comes with a descriptor, unless the path is a folder.

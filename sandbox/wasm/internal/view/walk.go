@@ -59,14 +59,15 @@ func (w *walk) resolve(name string, follow bool) (*node, error) {
 		var part string
 		var slash bool
 		part, rest, slash = strings.Cut(strings.TrimLeft(rest, "/"), "/")
-		if part == "" {
+		switch {
+		case part == "":
 			return here, nil
-		} else if !here.exists() {
+		case !here.exists():
 			return nil, unix.ENOENT
-		} else if part == ".." {
+		case part == "..":
 			trail = trail[:max(len(trail)-1, 1)]
-		}
-		if part == "." || part == ".." {
+			continue
+		case part == ".":
 			continue
 		}
 		n, err := w.child(here, part)

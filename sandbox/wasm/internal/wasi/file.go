@@ -94,7 +94,7 @@ func (s *System) fdRenumber(a args) syscall.Errno {
 		return unix.EBADF
 	}
 	if from != to {
-		s.fdClose(a[1:])
+		_ = s.fdClose(a[1:]) // As with dup2.
 		s.files[to], s.files[from] = s.files[from], nil
 	}
 	return 0

@@ -51,7 +51,7 @@ func (s *System) Begin(run *link.Run) {
 // End closes what the module left open.
 func (s *System) End() {
 	for fd := range s.files {
-		s.fdClose(args{uint64(fd)})
+		_ = s.fdClose(args{uint64(fd)}) // Nobody is left to tell.
 	}
 	s.run, s.files = nil, nil
 }
