@@ -1,6 +1,7 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 LINT_VERSION := v2.15.0
 LINT := .tools/golangci-lint-$(LINT_VERSION)
+SRT := .tools/node_modules/.bin/srt
 
 .PHONY: build image demo test test-vm test-firecracker lint bench clean
 
@@ -39,9 +40,9 @@ lint: $(LINT)
 	go vet ./...
 	$(LINT) run ./...
 
-bench: build
-	scripts/need.sh bwrap runc qemu mmdebstrap
-	go run ./scripts/bench
+bench: build $(SRT)
+	scripts/need.sh bwrap runc containerd clang qemu mmdebstrap socat rg
+	PATH="$$PATH:$(CURDIR)/$(dir $(SRT))" go run ./scripts/bench
 
 clean:
 	rm -rf bin .tools
@@ -49,3 +50,7 @@ clean:
 $(LINT):
 	GOBIN=$(CURDIR)/.tools go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
 	mv .tools/golangci-lint $@
+
+$(SRT):
+	scripts/need.sh node
+	npm install --silent --no-audit --no-fund --prefix .tools @anthropic-ai/sandbox-runtime@0.0.78

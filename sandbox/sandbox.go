@@ -134,6 +134,12 @@ type Sandbox interface {
 	Close() error
 }
 
+// A Loader is a Sandbox that compiles programs before it runs them.
+type Loader interface {
+	// Load does that under bounds of its own. What is wrong with the program is for Exec to say.
+	Load(context.Context, Command) error
+}
+
 // Info says how much of its Spec a sandbox could honour.
 type Info struct {
 	// Image is the name of the root file system.

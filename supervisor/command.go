@@ -87,6 +87,13 @@ func (r *run) withTimeout(ctx context.Context, asked time.Duration) (context.Con
 
 // command runs c. After a Script, the next call starts where this one ends.
 func (r *run) command(ctx context.Context, c Command, timeout time.Duration) {
+	// Otherwise a large module could never get past a short timeout.
+	if loader, ok := r.placement.box.(sandbox.Loader); ok {
+		if err := loader.Load(ctx, sandbox.Command{Place: sandbox.Place{Dir: r.dir}, Args: c.Args, Module: c.module}); err != nil {
+			r.fail(err)
+			return
+		}
+	}
 	ctx, cancel := r.withTimeout(ctx, timeout)
 	defer cancel()
 	ctx, gate := r.session.floodGate(ctx)

@@ -120,5 +120,6 @@ func (u *user) connections(host string) (found []audit.Record) {
 // inEachLinuxTier gives a test the flags that choose a tier with the host's programs.
 func inEachLinuxTier(t *testing.T, test func(u *user, tier string), needs ...string) {
 	t.Run("namespace", func(t *testing.T) { test(newUser(t, needs...), "") })
+	t.Run("container", func(t *testing.T) { test(newContainerUser(t, needs...), inContainer) })
 	t.Run("microvm", func(t *testing.T) { test(newVMUser(t, needs...), inVM+"--image host ") })
 }

@@ -1,0 +1,40 @@
+package main
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/cordon-run/cordon/sandbox/container/containerdtest"
+	"github.com/cordon-run/cordon/supervisor"
+)
+
+const inContainer = "--tier container "
+
+func newContainerUser(t *testing.T, needs ...string) *user {
+	t.Helper()
+	address := containerdtest.Address(t)
+	u := newUser(t, needs...)
+	u.env = append(u.env, "CONTAINERD_ADDRESS="+address)
+	return u
+}
+
+func TestARuleMovesASessionIntoAContainer(t *testing.T) {
+	u := newContainerUser(t)
+	u.policy("rules: [{allow: Bash(./install), tier: container}]")
+	u.write(map[string]string{"install": "#!/bin/sh\ncat before /tmp/before > after"})
+	r := u.calls("--apply", bash("echo kept | tee before /tmp/before"), bash("./install"), bash("cat after"))
+	u.expect(r[1], supervisor.OK, "moved from namespace to container")
+	if r[0].Tier != "namespace" || r[2].Tier != "container" {
+		t.Errorf("got %+v", r)
+	}
+	u.prints("cat after", "kept\nkept\n")
+	if report := u.ok("cordon doctor --tier container"); !strings.Contains(report, "container           ran a command") {
+		t.Error(report)
+	}
+}
+
+func TestAMissingContainerdIsNamed(t *testing.T) {
+	u := newUser(t)
+	u.fails("CONTAINERD_ADDRESS=$PWD/none.sock cordon run "+inContainer+"-- touch ran", 125, "none.sock")
+	u.prints("ls . "+u.state+"/sessions | grep -c '^[^:]\\+$' || true", "0\n")
+}
