@@ -41,7 +41,7 @@ lint: $(LINT)
 	$(LINT) run ./...
 
 bench: build $(SRT)
-	scripts/need.sh bwrap runc containerd clang qemu mmdebstrap socat rg
+	scripts/need.sh bwrap runc containerd busybox clang qemu mmdebstrap socat rg
 	PATH="$$PATH:$(CURDIR)/$(dir $(SRT))" go run ./scripts/bench
 
 clean:

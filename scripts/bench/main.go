@@ -36,9 +36,9 @@ func main() {
 		log.Fatal(err)
 	}
 	b := &bench{dir: dir, rounds: *rounds}
-	parts := []func() error{b.start, b.workspaceSize, b.memory, b.smallFiles, b.classify, b.egress, b.wasm, b.microVM}
+	parts := []func() error{b.start, b.workspaceSize, b.memory, b.smallFiles, b.classify, b.egress, b.container, b.wasm, b.microVM}
 	if *only != "" {
-		named := map[string]func() error{"start": b.start, "classify": b.classify, "egress": b.egress, "wasm": b.wasm, "microvm": b.microVM}
+		named := map[string]func() error{"start": b.start, "classify": b.classify, "egress": b.egress, "container": b.container, "wasm": b.wasm, "microvm": b.microVM}
 		if parts = []func() error{named[*only]}; parts[0] == nil {
 			log.Fatal(errors.Join(fmt.Errorf("there is no measure %q", *only), os.Remove(dir)))
 		}
