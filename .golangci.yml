@@ -15,9 +15,13 @@ linters:
     - wastedassign
   settings:
     errcheck:
-      # Closing what was only read, and printing to a terminal, have no failure to act on.
+      # Closing a socket or what was only read, and printing to a terminal, have no failure to act on.
       exclude-functions:
         - (io.Closer).Close
+        - (net.Conn).Close
+        - (*net.conn).Close
+        - (*net.TCPListener).Close
+        - (github.com/cordon-run/cordon/sandbox.Conn).Close
         - (*os.File).Close
         - (*os.Root).Close
         - golang.org/x/sys/unix.Close

@@ -282,9 +282,11 @@ func TestWhatACallWroteIsDelivered(t *testing.T) {
 		go func() {
 			var total int64
 			conn, err := server.Accept()
-			for n := int64(0); err == nil; total += n {
+			for err == nil {
+				var n int64
 				time.Sleep(5 * time.Millisecond) // It reads more slowly than the program writes.
 				n, err = io.CopyN(io.Discard, conn, 32<<10)
+				total += n
 			}
 			arrived <- total
 		}()

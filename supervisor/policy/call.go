@@ -79,7 +79,7 @@ func (c Call) String() string {
 
 // Kind is the tool as rules and hooks name it: "Tool" for any that is not built in.
 func (c Call) Kind() string {
-	if c.Tool != "" && !strings.Contains(" "+toolNames+" ", " "+c.Tool+" ") {
+	if c.Tool != "" && !slices.Contains(toolNames, c.Tool) {
 		return declared
 	}
 	return c.Tool

@@ -245,7 +245,7 @@ func (r *fileReader) hooks(to *[]Hook) fileValue {
 
 // checkHookTool matters because a misspelt name would switch the hook off.
 func checkHookTool(name string) (string, error) {
-	return fileChoose(name, "a hook's tool", strings.Fields(toolNames)...)
+	return fileChoose(name, "a hook's tool", toolNames...)
 }
 
 func (r *fileReader) brakes(to *Brakes) fileValue {

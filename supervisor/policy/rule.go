@@ -13,7 +13,7 @@ import (
 // maxMatch bounds a rule's text, and with it the cost of matching.
 const maxMatch = 4096
 
-const toolNames = "Bash Read Write Edit Glob Grep RunCode Wasm Tool ReadOutput JobOutput JobKill"
+var toolNames = []string{"Bash", "Read", "Write", "Edit", "Glob", "Grep", "RunCode", "Wasm", declared, "ReadOutput", "JobOutput", "JobKill"}
 
 // declared is how rules and hooks name the tools that a policy declares.
 const declared = "Tool"
@@ -143,7 +143,7 @@ func (r *rule) compileCommand(source string) *RuleError {
 func splitRule(text string) (tool, inner string, offset int, fault *RuleError) {
 	head, rest, open := strings.Cut(text, "(")
 	tool = strings.TrimSpace(head)
-	if !slices.Contains(strings.Fields(toolNames), tool) {
+	if !slices.Contains(toolNames, tool) {
 		return "", "", 0, faultAt(0, "%s", unknownTool(tool, strings.TrimSpace(text)))
 	}
 	if !open {
@@ -157,7 +157,7 @@ func splitRule(text string) (tool, inner string, offset int, fault *RuleError) {
 }
 
 func unknownTool(tool, text string) string {
-	tools := strings.Fields(toolNames)
+	tools := toolNames
 	first, rest, _ := strings.Cut(strings.Replace(text, ":", " ", 1), " ")
 	for _, name := range tools {
 		if strings.EqualFold(name, tool) {

@@ -76,7 +76,7 @@ func TestSchemaAgreesWithLoader(t *testing.T) {
 	if got, want := slices.Sorted(strings.SplitSeq(keys, ", ")), slices.Sorted(maps.Keys(source["properties"].(map[string]any))); !slices.Equal(got, want) {
 		t.Errorf("the loader has %v, and the schema %v", got, want)
 	}
-	for tool := range strings.FieldsSeq(toolNames) {
+	for _, tool := range toolNames {
 		root = map[string]any{"version": 1, "hooks": []any{map[string]any{"tools": []any{tool}, "command": []any{"x"}}}}
 		agree("a hook for " + tool)
 	}
