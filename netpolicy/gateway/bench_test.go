@@ -68,7 +68,7 @@ func BenchmarkBulk(b *testing.B) {
 			})
 			againstPlainProxy(b, port, func(b *testing.B, connect func() *net.TCPConn) {
 				var c net.Conn = connect()
-				defer c.Close() //nolint:errcheck // It is only measured.
+				defer c.Close()
 				switch kind {
 				case "tls":
 					c = tls.Client(c, &tls.Config{ServerName: "api.test", InsecureSkipVerify: true})

@@ -196,7 +196,7 @@ func serve(t testing.TB, handle func(*net.TCPConn)) int {
 				return
 			}
 			go func() {
-				defer c.Close() //nolint:errcheck // The test has its verdict from the client.
+				defer c.Close()
 				handle(c)
 			}()
 		}

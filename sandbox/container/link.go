@@ -63,7 +63,7 @@ func (d *door) admit(ctx context.Context, l runner.Launch) (*link, error) {
 	if err != nil {
 		return nil, cmp.Or(context.Cause(ctx), err)
 	}
-	defer accepted.Close() //nolint:errcheck // Its copy is what is used.
+	defer accepted.Close()
 	conn, err := accepted.File()
 	if err != nil {
 		return nil, err

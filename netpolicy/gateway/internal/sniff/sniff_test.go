@@ -118,7 +118,7 @@ func TestWatcher(t *testing.T) {
 
 func realHello() []byte {
 	client, server := net.Pipe()
-	defer server.Close() //nolint:errcheck // A pipe cannot fail to.
+	defer server.Close()
 	go func() {
 		_ = tls.Client(client, &tls.Config{ServerName: "good.test", NextProtos: []string{"h2", "x"}}).Handshake()
 	}()
