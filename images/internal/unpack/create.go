@@ -12,7 +12,18 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-const nobody = 65534
+const (
+	nobody = 65534
+	// maxID is the highest that a sandbox has. Not even root there can change a file of a higher one.
+	maxID = 65535
+)
+
+func usable(id int) uint32 {
+	if id > maxID {
+		return nobody
+	}
+	return uint32(id)
+}
 
 type attributes struct {
 	mode, uid, gid uint32
@@ -29,7 +40,7 @@ func attributesOf(h *tar.Header) (attributes, error) {
 		mode = uint32(h.Mode & (0o777 | unix.S_ISVTX | unix.S_ISGID))
 	}
 	mtime := unix.Timespec{Sec: h.ModTime.Unix(), Nsec: int64(h.ModTime.Nanosecond())}
-	return attributes{mode: mode, uid: uint32(h.Uid), gid: uint32(h.Gid), mtime: mtime}, nil
+	return attributes{mode: mode, uid: usable(h.Uid), gid: usable(h.Gid), mtime: mtime}, nil
 }
 
 // create makes an entry. It replaces whatever has the name, except that folders merge.

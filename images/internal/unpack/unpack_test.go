@@ -155,11 +155,12 @@ func TestAttributes(t *testing.T) {
 	opaque.PAXRecords = map[string]string{"SCHILY.xattr.trusted.overlay.opaque": "y", "SCHILY.xattr.user.overlay.opaque": "y"}
 	root := flatten(t,
 		layer{dir(".").WithMode(0), dir("closed").WithMode(0), dir("ro").WithMode(0o555).WithOwner(5, 6), file("ro/gone", ""), file("ro/secret", "x").WithMode(0), opaque},
-		layer{program, file("ro/.wh.gone", ""), hardlink("ro/again", "ro/secret"), symlink("ro/link", "secret").WithOwner(7, 8)})
+		layer{program, file("ro/.wh.gone", ""), hardlink("ro/again", "ro/secret"), symlink("ro/link", "secret").WithOwner(7, 8)},
+		layer{file("far", "").WithMode(0o600).WithOwner(65536, 65535)})
 	for _, c := range []struct {
 		name           string
 		mode, uid, gid uint32
-	}{{"closed", 0, 0, 0}, {"closed/program", 0o755, 12, 34}, {"ro", 0o555, 5, 6}, {"ro/secret", 0, 0, 0}, {"ro/link", 0o777, 7, 8}, {"tmp", 0o1777, 0, 0}} {
+	}{{"closed", 0, 0, 0}, {"closed/program", 0o755, 12, 34}, {"ro", 0o555, 5, 6}, {"ro/secret", 0, 0, 0}, {"ro/link", 0o777, 7, 8}, {"tmp", 0o1777, 0, 0}, {"far", 0o600, 65534, 65535}} {
 		path := filepath.Join(root, c.name)
 		if os.Geteuid() != 0 {
 			c.uid, c.gid = uint32(os.Geteuid()), uint32(os.Getegid())
