@@ -151,3 +151,14 @@ func TestOtherFormatsAndFoldersAreLeftAlone(t *testing.T) {
 		}
 	}
 }
+
+func TestHardLinksAreFreedOnce(t *testing.T) {
+	const size = 1 << 20
+	store := oci.Open(ocitest.TempDir(t))
+	ocitest.Put(t, store, "app", ocitest.Image{Layers: [][]byte{
+		ocitest.Layer(t, ocitest.File("a", strings.Repeat("x", size)), ocitest.Hardlink("b", "a"), ocitest.Hardlink("c", "a")),
+	}})
+	if freed, err := store.Remove(t.Context(), "app"); err != nil || freed.Bytes < size || freed.Bytes >= 2*size {
+		t.Errorf("got %+v, %v", freed, err)
+	}
+}

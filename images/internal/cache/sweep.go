@@ -63,10 +63,14 @@ func (c Cache) isCurrent(f Folder) bool {
 
 // Size is the room that a folder takes on disk.
 func (c Cache) Size(id string) (bytes int64) {
+	linked := map[uint64]bool{}
 	_ = filepath.WalkDir(filepath.Join(c.Dir, id), func(path string, _ fs.DirEntry, _ error) error {
 		var st syscall.Stat_t
-		if syscall.Lstat(path, &st) == nil {
+		if syscall.Lstat(path, &st) == nil && !linked[st.Ino] {
 			bytes += st.Blocks * 512
+			if st.Nlink > 1 {
+				linked[st.Ino] = true
+			}
 		}
 		return nil
 	})
