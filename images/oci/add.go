@@ -25,7 +25,8 @@ type Draft struct {
 }
 
 // Add stores an image whole or not at all, and gives it its name. An image that
-// so loses its last name is removed. Fresh says that Unpack was called.
+// so loses its last name is removed. Fresh says that the name did not already
+// stand for these files.
 func (s *Store) Add(ctx context.Context, d Draft) (c Contents, fresh bool, err error) {
 	if !validDigest(d.ID) {
 		return c, false, fmt.Errorf("%.100q is not a SHA-256 digest", d.ID)
@@ -53,8 +54,9 @@ func (s *Store) Add(ctx context.Context, d Draft) (c Contents, fresh bool, err e
 	if err != nil {
 		return c, false, err
 	}
+	before, _ := s.lookup(r.Name) // A damaged name stood for nothing.
 	// The work is done, so an interrupt now would only leave it nameless.
-	return c, entry.Fresh, s.name(context.WithoutCancel(ctx), r)
+	return c, entry.Fresh || before.ID != r.ID, s.name(context.WithoutCancel(ctx), r)
 }
 
 func (d Draft) fill(dir string) (cache.Notes, error) {

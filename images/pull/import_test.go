@@ -149,7 +149,7 @@ func TestImportFromDockerSave(t *testing.T) {
 		_, err := s.load(untagged, "")
 		s.refused(err, "give one with --name")
 		results := must(s.load(tempFile(t, ocitest.Layer(t, saveByHand(image, old, one, two)...)), ""))
-		if len(results) != 2 || !results[0].Fresh || results[1].Fresh || results[0].Digest != must(image.ConfigName()).String() {
+		if len(results) != 2 || !results[0].Fresh || !results[1].Fresh || results[0].Digest != must(image.ConfigName()).String() {
 			t.Errorf("got %+v", results)
 		}
 		must(s.load(untagged, "word"))

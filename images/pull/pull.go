@@ -41,7 +41,7 @@ type Result struct {
 	// Digest is as in oci.Image.
 	Digest string
 	oci.Contents
-	// Fresh is false if the store already had the image's files.
+	// Fresh is false if the name already stood for the image's files.
 	Fresh bool
 }
 

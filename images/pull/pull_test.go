@@ -57,7 +57,7 @@ func TestPullAndPullAgain(t *testing.T) {
 	pinned := r.Host + "/team/app@" + result.Digest
 	s.has(pinned, "one")
 	for _, again := range []string{ref, pinned, r.Push(t, "other:2", image)} {
-		if result, err := s.pull(again, Options{}); err != nil || result.Fresh || blobs.Load() != 3 {
+		if result, err := s.pull(again, Options{}); err != nil || result.Fresh != strings.Contains(again, "other") || blobs.Load() != 3 {
 			t.Errorf("%s: %+v, %v, after %d blobs", again, result, err, blobs.Load())
 		}
 	}
@@ -231,4 +231,17 @@ func TestInterruptedPull(t *testing.T) {
 	if s.refused(err, "called off"); !errors.Is(err, reason) {
 		t.Errorf("%v does not wrap its cause", err)
 	}
+}
+
+func TestATagThatMovesToAStoredImageIsFresh(t *testing.T) {
+	r, s := ocitest.NewRegistry(t), newStore(t)
+	must(s.pull(r.Push(t, "app:2", sample(t, "2", "")), Options{}))
+	must(s.pull(r.Push(t, "app:latest", sample(t, "1", "")), Options{}))
+	ref := r.Push(t, "app:latest", sample(t, "2", ""))
+	for _, want := range []bool{true, false} {
+		if result := must(s.pull(ref, Options{})); result.Fresh != want {
+			t.Errorf("got %+v, want Fresh to be %v", result, want)
+		}
+	}
+	s.has(ref, "2")
 }
