@@ -19,7 +19,7 @@ import (
 
 const maxMembers = 100_000
 
-var errNoArchive = errors.New(`it is neither an OCI layout nor an archive from "docker save"`)
+var errNoArchive = errors.New(`it is neither an OCI layout nor an archive from "docker save"; make one with that, or with skopeo's "oci:" or "oci-archive:"`)
 
 // An archive is a source: a folder, or a tar file that is read in place.
 type archive struct {

@@ -102,8 +102,10 @@ func nameCandidates(all []candidate, name string) ([]candidate, error) {
 		return selectCandidate(all, name)
 	}
 	for i, c := range all {
-		if !oci.IsReference(c.label) {
+		if c.label == "" {
 			return nil, fmt.Errorf("it has an image without a name (its images: %s); give one with --name", labels(all))
+		} else if !oci.IsReference(c.label) {
+			return nil, fmt.Errorf("it has an image with only a tag (its images: %s); name it with --name NAME:%s", labels(all), c.label)
 		}
 		var err error
 		if all[i].label, err = oci.Canonical(c.label); err != nil {

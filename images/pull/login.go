@@ -37,12 +37,14 @@ func findLogin(ctx context.Context, repository name.Repository) login {
 	return l
 }
 
-func (l login) describe() string {
+// refusal says how a registry was asked, and why it may have refused.
+func (l login) refusal() string {
+	const private = "the image is private or does not exist"
 	switch {
 	case l.failure != nil:
-		return fmt.Sprintf("without credentials (%v)", l.failure)
+		return fmt.Sprintf("without credentials (%v): %s", l.failure, private)
 	case l.Authenticator == authn.Anonymous:
-		return "without credentials"
+		return "without credentials: " + private
 	}
-	return "with your credentials"
+	return "with your credentials: they are wrong or have expired, or the image does not exist or is not for your account"
 }

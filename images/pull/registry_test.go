@@ -63,7 +63,7 @@ func TestCredentials(t *testing.T) {
 		auths(r.Host, "ann:DUMMY"):                    "",
 		`{"credsStore": "good"}`:                      "",
 		`{"credHelpers": {"` + r.Host + `": "good"}}`: "",
-		auths(r.Host, "ann:DUMMY2"):                   "refused access with your credentials",
+		auths(r.Host, "ann:DUMMY2"):                   "refused access with your credentials: they are wrong or have expired",
 		auths("127.0.0.1:1", "ann:DUMMY"):             `refused access without credentials: the image is private or does not exist; check its name, or run "docker login ` + r.Host,
 		`{"credsStore": "broken"}`:                    "locked",
 		`{"credsStore": "missing"}`:                   "docker-credential-missing",

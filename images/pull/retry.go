@@ -72,7 +72,7 @@ func mayPass(err error) bool {
 func (r *registry) explain(err error) error {
 	switch code := status(err); {
 	case code == http.StatusUnauthorized || code == http.StatusForbidden:
-		return fmt.Errorf(`%s refused access %s: the image is private or does not exist; check its name, or run "docker login %s" (%w)`, r.host, r.login.describe(), r.host, err)
+		return fmt.Errorf(`%s refused access %s; check its name, or run "docker login %s" (%w)`, r.host, r.login.refusal(), r.host, err)
 	case code == http.StatusTooManyRequests:
 		return fmt.Errorf(`%s limits how often you may pull; try later, or run "docker login %s" (%w)`, r.host, r.host, err)
 	case errors.As(err, new(*tls.CertificateVerificationError)):

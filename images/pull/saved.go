@@ -33,6 +33,9 @@ func readSaved(a *archive) (catalogue, error) {
 	if err != nil {
 		return nil, err
 	}
+	if json.Unmarshal(data, new(manifest)) == nil { // Docker's is a list. This is a registry's, as in skopeo's "dir:".
+		return nil, errNoArchive
+	}
 	var images []savedImage
 	if err := json.Unmarshal(data, &images); err != nil {
 		return nil, fmt.Errorf("its manifest.json is not valid: %w", err)
