@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/cordon-run/cordon/netpolicy"
@@ -116,11 +115,7 @@ func (c *Classifier) refuse(call Call, d Decision) (finding, bool) {
 			return l.refusal("mode", "The session is in plan mode, in which no file changes. Describe the change instead of making it."), true
 		}
 		if d.Tier != sandbox.Wasm && !l.allowsImage(d.Image) {
-			next := "The policies in force have no image in common; ask their admin to add one."
-			if len(c.settings.Images) > 0 {
-				next = "Use one of: " + strings.Join(c.settings.Images, ", ") + "."
-			}
-			return l.refusal("images", fmt.Sprintf("The policy does not allow the image %q. %s", cmp.Or(d.Image, "default"), next)), true
+			return l.refusal("images", c.imageRefusal(d.Image)), true
 		}
 	}
 	return finding{}, false

@@ -2,6 +2,7 @@ package policy
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -20,6 +21,31 @@ func (c *Classifier) AllowsImage(image string) bool {
 
 func (l *layer) allowsImage(image string) bool {
 	return len(l.Images) == 0 || listsImage(l.Images, image)
+}
+
+// imageRefusal says why a call cannot have an image, and which it can.
+func (c *Classifier) imageRefusal(image string) string {
+	cause := fmt.Sprintf("The policy does not allow the image %q.", image)
+	if image == "" {
+		cause = "The policy does not allow the default image, so name another with --image or the policy's image."
+	}
+	var lists []string
+	globbed := 0
+	for _, l := range c.layers {
+		if len(l.Images) > 0 {
+			lists = append(lists, "["+strings.Join(l.Images, ", ")+"]")
+		}
+		if slices.ContainsFunc(l.Images, isImageGlob) {
+			globbed++
+		}
+	}
+	switch {
+	case globbed > 1: // What two globs have in common cannot be listed.
+		return cause + " Use one that is in each of " + strings.Join(lists, " and ") + "."
+	case len(c.settings.Images) > 0:
+		return cause + " Use one of: " + strings.Join(c.settings.Images, ", ") + "."
+	}
+	return cause + " The policies in force have no image in common; ask their admin to add one."
 }
 
 func isImageGlob(entry string) bool { return strings.Contains(entry, "*") }
@@ -56,6 +82,9 @@ func matchesImage(entry, image string) bool {
 		return badEntry == nil && want == have
 	}
 	wantName, wantVersion := splitImage(strings.ReplaceAll(want, star, "*"))
+	if rest, ok := strings.CutPrefix(wantName, "docker.io/library/"); ok && rest == "**" && !strings.Contains(entry, "library/") {
+		wantName = "docker.io/**" // Only a name of one part is short for one in the library.
+	}
 	haveName, haveVersion := splitImage(have)
 	if _, written := splitImage(entry); written == "" || written == ":*" {
 		wantVersion = "*"
