@@ -71,9 +71,9 @@ make_initramfs() {
 	mkdir -p "$dir"/{dev,modules,root}
 	cp /bin/busybox "$dir/"
 	install scripts/lab/init.sh "$dir/init"
-	# Numbered in the order to load them in.
+	# Numbered in the order to load them in. The emulated processor may lack the instruction for crc32c.
 	modprobe -C /dev/null -d "$kernel" -S "$(ls "$kernel/lib/modules")" --show-depends -a "${modules[@]}" |
-		awk '$1 == "insmod" && !seen[$2]++ { print 100 + NR, $2 }' |
+		awk '$1 == "insmod" && $2 !~ /crc32c-intel/ && !seen[$2]++ { print 100 + NR, $2 }' |
 		while read -r n module; do xz -dcf "$module" >"$dir/modules/$n.ko"; done
 	(cd "$dir" && find . | cpio --quiet -o -H newc -R 0:0) >"$work/initramfs.cpio"
 }
