@@ -56,11 +56,15 @@ type Backend interface {
 	Sweep(dir string) error
 }
 
-// A Preparer is a Backend that has slow work to do before its first Start, such
-// as building an image.
-type Preparer interface {
+// A Checker is a Backend that needs more of the host than Linux.
+type Checker interface {
 	// Check says at once what the tier would run on, or why it cannot run.
 	Check(context.Context) (string, error)
+}
+
+// A Preparer is a Backend that may have slow work to do before a Start, such as
+// building or fetching an image.
+type Preparer interface {
 	// Prepare does the slow work, and leaves the Spec's layers alone.
 	Prepare(context.Context, Spec) error
 }

@@ -62,3 +62,11 @@ func TestAnImageThatIsNotAllowedIsNotPulled(t *testing.T) {
 	u.fails("cordon run --image "+allowed+"0 -- id", 125, "tools:10")
 	u.prints("ls "+u.state+"/sessions", "")
 }
+
+func TestARulesMissingImageLeavesTheSandboxRunning(t *testing.T) {
+	u := newUser(t)
+	u.policy("rules: [{allow: Bash(id), image: missing}]")
+	r := u.calls("", bash("sleep 300 & echo $! > pid"), bash("id"), bash("kill $(< pid)"))
+	u.expect(r[1], supervisor.Error, "missing")
+	u.expect(r[2], supervisor.OK)
+}

@@ -282,7 +282,7 @@ func testRefusals(t *testing.T, d *daemon) {
 		}
 	}
 	check := func(address, runtime string) (string, error) {
-		return newBackend(t, address, runtime).(sandbox.Preparer).Check(t.Context())
+		return newBackend(t, address, runtime).(sandbox.Checker).Check(t.Context())
 	}
 	if _, err := check(d.address, "/bin/true"); err == nil || !strings.Contains(err.Error(), "unknown runtime") {
 		t.Errorf("a path for a runtime: %v", err)

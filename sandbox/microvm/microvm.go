@@ -62,7 +62,7 @@ type backend struct {
 	monitor *monitor // once one has been found
 }
 
-// New returns the back end, which is a sandbox.Preparer too. Whether the host
+// New returns the back end, which is a sandbox.Checker and Preparer too. Whether the host
 // can run it shows at Start.
 func New(o Options) sandbox.Backend {
 	o.Progress = cmp.Or(o.Progress, io.Discard)

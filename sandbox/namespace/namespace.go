@@ -24,6 +24,11 @@ func New(o Options) sandbox.Backend { return backend{runner.New(o.Guest)} }
 func (backend) Tier() sandbox.Tier     { return sandbox.Namespace }
 func (backend) Sweep(dir string) error { return runner.Sweep(dir) }
 
+func (backend) Prepare(ctx context.Context, spec sandbox.Spec) error {
+	_, err := runner.WithImage(ctx, spec, sandbox.Namespace)
+	return err
+}
+
 func (b backend) Start(ctx context.Context, spec sandbox.Spec) (sandbox.Sandbox, error) {
 	found, err := runner.WithImage(ctx, spec, sandbox.Namespace)
 	if err != nil {

@@ -84,7 +84,7 @@ func examine(ctx context.Context, only sandbox.Tier, options TierOptions) (findi
 			return nil
 		}
 		for _, backend := range options.backends() {
-			if slow, ok := backend.(sandbox.Preparer); ok {
+			if slow, ok := backend.(sandbox.Checker); ok {
 				findings = append(findings, checkTier(ctx, backend.Tier(), slow))
 			} else {
 				findings = append(findings, examineTier(ctx, sup, backend.Tier())...)
@@ -98,7 +98,7 @@ func examine(ctx context.Context, only sandbox.Tier, options TierOptions) (findi
 	return findings
 }
 
-func checkTier(ctx context.Context, tier sandbox.Tier, backend sandbox.Preparer) finding {
+func checkTier(ctx context.Context, tier sandbox.Tier, backend sandbox.Checker) finding {
 	detail, err := backend.Check(ctx)
 	if err != nil {
 		cause, fix, _ := strings.Cut(err.Error(), ". To fix it, ")

@@ -44,6 +44,8 @@ type Network struct {
 	digest string
 	calls  map[uint64]*Call
 	last   uint64
+	// These are the last that a sandbox had to trust.
+	authority, bundle []byte
 	// No running call answers for these.
 	strays, unowned refusals
 	open            int

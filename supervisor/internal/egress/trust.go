@@ -21,10 +21,20 @@ var bundleVariables = []string{
 // Trust returns what makes a sandbox trust the gateway and the policy's roots, if there is need.
 func (n *Network) Trust() (files []images.File, env []string, err error) {
 	authority, bundle, err := n.gateway.Trust()
-	if authority == nil {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	// An image's root keeps the links below, which must not be left dangling.
+	if authority != nil {
+		n.authority, n.bundle = authority, bundle
+	}
+	if n.authority == nil || err != nil {
 		return nil, nil, err
 	}
-	files = []images.File{{Path: authorityFile, Data: string(authority)}, {Path: bundleFile, Data: string(bundle)}}
+	files = []images.File{
+		{Path: authorityFile, Data: string(n.authority)}, {Path: bundleFile, Data: string(n.bundle)},
+		// Installing ca-certificates makes the system's bundle anew, with what lies there.
+		{Path: "/usr/local/share/ca-certificates/cordon.crt", Link: authorityFile},
+	}
 	for _, path := range systemBundles {
 		files = append(files, images.File{Path: path, Link: bundleFile})
 	}
