@@ -66,7 +66,7 @@ func (r *run) place(ctx context.Context) (release func(), err error) {
 		r.placement, err = s.placeModule(ctx, s.usualNeeds(r.policy), s.buildOf("", r.limits).limits)
 		return func() { r.placement.running.Add(-1) }, err
 	}
-	r.placement, err = s.place(ctx, r.needs())
+	r.placement, err = s.placeAfterModules(ctx, r.needs())
 	return func() {}, err
 }
 
@@ -80,7 +80,7 @@ func (s *Session) begin(ctx context.Context, state *layers.State) error {
 		return s.closeSandboxes()
 	}
 	if state.Settings.Tier != sandbox.Wasm {
-		_, err := s.place(ctx, n)
+		_, err := s.placeAfterModules(ctx, n)
 		return err
 	}
 	p, err := s.placeModule(ctx, n, n.usual.limits)

@@ -11,6 +11,8 @@ import (
 	"github.com/cordon-run/cordon/supervisor/internal/layers"
 )
 
+const modulePoll = 5 * time.Millisecond
+
 // placeModule returns a sandbox of the wasm tier. It works through the mounts
 // of the session's Linux sandbox once there is one, and on the bare layers
 // until then. The caller takes one off running when it has finished.
@@ -62,12 +64,41 @@ func (s *Session) startModules(ctx context.Context, backend sandbox.Backend, sta
 	return s.modules[limits], nil
 }
 
+// placeAfterModules is place, but leaves placing free while it waits for modules,
+// which would otherwise hold up every call and any change of the rules. After
+// the longest that a call may take, it stops letting later modules go first.
+func (s *Session) placeAfterModules(ctx context.Context, n needs) (*placement, error) {
+	for start := time.Now(); s.heldByModules(n.policy) && time.Since(start) < n.policy.Settings.Limits.Timeout; {
+		select {
+		case <-time.After(modulePoll):
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+	return s.place(ctx, n)
+}
+
+// heldByModules reports whether the session's first Linux sandbox has to wait.
+func (s *Session) heldByModules(state *layers.State) bool {
+	s.placing.Lock()
+	defer s.placing.Unlock()
+	if s.placed != nil || state != s.layers.Last() {
+		return false
+	}
+	for _, p := range s.modules {
+		if p.running.Load() > 0 {
+			return reflect.DeepEqual(s.pathRules(state), s.rules)
+		}
+	}
+	return false
+}
+
 // awaitModules lets running modules finish. It needs placing, which keeps others from starting.
 func (s *Session) awaitModules(ctx context.Context) error {
 	for _, p := range s.modules {
 		for p.running.Load() > 0 {
 			select {
-			case <-time.After(5 * time.Millisecond):
+			case <-time.After(modulePoll):
 			case <-ctx.Done():
 				return ctx.Err()
 			}
