@@ -52,6 +52,7 @@ func (s *Session) placeModule(ctx context.Context, n needs, limits sandbox.Limit
 func (s *Session) startModules(ctx context.Context, backend sandbox.Backend, state *layers.State, limits sandbox.Limits) (*placement, error) {
 	spec := s.specFor(build{limits: limits})
 	spec.Image, spec.Connect = "", nil
+	spec.Hidden = append(spec.Hidden, s.workspace.Withheld()...) // A module's own folder may be a part of the workspace.
 	var earlier *guard.Guard
 	if s.placed != nil {
 		spec.Beside, earlier = s.placed.box, s.placed.guard

@@ -44,12 +44,17 @@ func (w *Workspace) conceal(s *survey) {
 			paths = append(paths, c.found...)
 		}
 	}
-	// The host image shows these folders too, and with them what a layer leaves out.
 	for _, site := range s.sites {
+		if site.path == "" {
+			continue
+		}
+		first := len(s.withheld)
+		for path := range site.hidden {
+			s.withheld = append(s.withheld, filepath.Join(site.path, path))
+		}
+		// The host image shows these folders too, and with them what a layer leaves out.
 		if slices.ContainsFunc([]string{"/usr", "/etc", "/opt"}, func(dir string) bool { return tree.Within(dir, site.path) }) {
-			for path := range site.hidden {
-				paths = append(paths, filepath.Join(site.path, path))
-			}
+			paths = append(paths, s.withheld[first:]...)
 		}
 	}
 	s.concealed = outermost(paths)

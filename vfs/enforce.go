@@ -58,7 +58,7 @@ func (w *Workspace) enforce(s *survey) error {
 		s.note("With --write-through, path rules cover the files that exist now: not one that is made, or that the host replaces, later.")
 	}
 	w.excuseTracked(s)
-	w.concealed = s.concealed
+	w.concealed, w.withheld = s.concealed, s.withheld
 	for _, note := range s.notes {
 		if !slices.Contains(w.notes, note) {
 			w.notes = append(w.notes, note)

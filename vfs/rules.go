@@ -45,6 +45,14 @@ func (w *Workspace) Concealed() []string {
 	return slices.Clone(w.concealed)
 }
 
+// Withheld lists the host paths that the rules hide in the layers, for whatever
+// shows their folders a second time to leave out.
+func (w *Workspace) Withheld() []string {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return slices.Clone(w.withheld)
+}
+
 // A matcher is a list of globs, ready for any folder.
 type matcher struct {
 	rooted   *glob.State // at /

@@ -15,6 +15,7 @@ type survey struct {
 	rules     Rules
 	sites     []*site // one for each layer, unless no rule names a path
 	concealed []string
+	withheld  []string
 	notes     []string
 }
 

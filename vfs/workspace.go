@@ -80,6 +80,7 @@ type Workspace struct {
 	mounts    []*view // the further folders
 	ruled     []Layer // under the rules
 	concealed []string
+	withheld  []string
 	notes     []string
 	manifest  map[string]tree.Info
 	index     *git.Index // of repo, as the session began or last applied it

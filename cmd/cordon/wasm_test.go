@@ -125,3 +125,22 @@ wasm:
 		t.Errorf("got %+v", r)
 	}
 }
+
+func TestPathRulesHoldInAModulesOwnFolders(t *testing.T) {
+	u := withModule(newUser(t, "clang"))
+	u.write(map[string]string{"lib/open": "shown", "lib/key.pem": "DUMMY"})
+	u.policy(`tier: wasm
+rules: [{deny: Read(*.pem)}]
+wasm:
+  tools:
+    Open: {module: ~/m.wasm, args: [copy, /data/open], folders: {/data: ~/project/lib}}
+    Key: {module: ~/m.wasm, args: [copy, /data/key.pem], folders: {/data: ~/project/lib}}
+    Above: {module: ~/m.wasm, args: [copy, /data/project/lib/key.pem], folders: {/data: ~/}}`)
+	for _, mode := range []string{"", "--snapshot", "--write-through"} {
+		r := u.calls(mode, `{"name":"Open"}`, `{"name":"Key"}`, `{"name":"Above"}`, bash("true"), `{"name":"Key"}`)
+		u.expect(r[0], supervisor.OK, "shown")
+		for _, refused := range []supervisor.Result{r[1], r[2], r[4]} {
+			u.expect(refused, supervisor.Failed, "No such file")
+		}
+	}
+}
