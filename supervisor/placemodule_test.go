@@ -2,6 +2,7 @@ package supervisor
 
 import (
 	"context"
+	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -82,6 +83,8 @@ func TestACallThatWaitsForAModuleHoldsUpNoOther(t *testing.T) {
 	expect(t, s.Run(t.Context(), Command{Args: []string{"m.wasm"}}), OK, "ran")
 	must(t, s.SetMode(t.Context(), policy.Plan))
 	expect(t, <-endless, Cancelled, "a change of mode")
-	<-placed
+	if err := <-placed; !errors.Is(err, errStale) {
+		t.Errorf("the waiting call went on under the old mode: %v", err)
+	}
 	expect(t, s.Do(t.Context(), Call{Name: "Bash", Input: []byte(`{"command": "ls; touch f"}`)}), Failed, "Read-only")
 }
