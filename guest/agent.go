@@ -31,16 +31,9 @@ func runAgent() error {
 		return fmt.Errorf("open the stream to the host: %w", err)
 	}
 	conn := wire.NewConn(os.NewFile(uintptr(stream), "host"))
-	if err := conn.Send(0, &wire.Hello{Version: wire.Version}); err != nil {
-		return err
-	}
-	_, first, err := conn.Receive()
+	plan, err := greet(conn)
 	if err != nil {
 		return err
-	}
-	plan, ok := first.(*wire.Boot)
-	if !ok {
-		return fmt.Errorf("%w: %T before Boot", wire.ErrProtocol, first)
 	}
 	var ready wire.Ready
 	var captured *capture.Capture
@@ -64,4 +57,20 @@ func runAgent() error {
 		return err
 	}
 	return agent.Serve(conn, rightsFD, spawner, captured, plan)
+}
+
+// greet returns the host's first message.
+func greet(conn *wire.Conn) (*wire.Boot, error) {
+	if err := conn.Send(0, &wire.Hello{Version: wire.Version}); err != nil {
+		return nil, err
+	}
+	_, first, err := conn.Receive()
+	if err != nil {
+		return nil, err
+	}
+	plan, ok := first.(*wire.Boot)
+	if !ok {
+		return nil, fmt.Errorf("%w: %T before Boot", wire.ErrProtocol, first)
+	}
+	return plan, nil
 }

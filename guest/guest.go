@@ -48,6 +48,10 @@ func Main() {
 		machine.Run(os.Args[1:])
 	case os.Getpid() == 1 && os.Getenv(wire.ContainerEnv) != "":
 		err = runInContainer(os.Args[1:])
+	case os.Getpid() == 1 && os.Getenv(wire.GVisorEnv) != "":
+		err = runInGVisor()
+	case container.IsRuntimeCall(os.Args[1:]):
+		err = container.Runsc(os.Args[1:])
 	case len(os.Args) == 1 && os.Getpid() == 1:
 		err = runAgent()
 	default:

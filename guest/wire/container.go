@@ -14,3 +14,18 @@ const (
 	// ContainerHost shows the host's files until the sandbox has been built.
 	ContainerHost = "/host"
 )
+
+// What the host and the agent's binary agree on for gVisor. containerd runs that
+// binary as its runtime, which shows runsc a sandbox's files and becomes it.
+const (
+	// GVisorEnv is set for the agent inside gVisor, whose standard files are a
+	// pipe that it must keep open, the stream and the log.
+	GVisorEnv = "CORDON_GVISOR"
+	// GVisorTag is RLIMIT_RSS, which stands in for CallTag: gVisor cannot set that.
+	GVisorTag = 5
+	// LinkAnnotation is the host's socket, which is as ContainerLink, but sends
+	// those three files and the /proc of the sandbox to show.
+	LinkAnnotation = "cordon.v1.link"
+	// CgroupsAnnotation has the folders of the cgroups to run in, one a line.
+	CgroupsAnnotation = "cordon.v1.cgroups"
+)

@@ -14,6 +14,7 @@ import (
 
 	"github.com/cordon-run/cordon/sandbox"
 	"github.com/cordon-run/cordon/sandbox/internal/runner"
+	"github.com/cordon-run/cordon/vfs"
 )
 
 // Options configure the back end.
@@ -77,26 +78,38 @@ func (b *backend) Start(ctx context.Context, spec sandbox.Spec) (sandbox.Sandbox
 		return nil, err
 	}
 	t := &task{address: b.address, runtime: runtime}
-	running, err := b.runner.StartBy(ctx, t.launch, found)
+	var running shared
+	if runtime == runsc {
+		running, err = b.startGVisor(ctx, t, found)
+	} else {
+		running, err = b.runner.StartBy(ctx, t.launch, found)
+	}
 	if err != nil {
 		return nil, err
 	}
 	return &box{running, t}, nil
 }
 
+// shared is a sandbox with all that the other tiers' have.
+type shared interface {
+	sandbox.Sandbox
+	sandbox.Dialer
+	OpenMount(layer int, m vfs.Mount) (int, error)
+}
+
 // A box says so when containerd is why a sandbox ended.
 type box struct {
-	*runner.Box
+	shared
 	task *task
 }
 
 func (b *box) Exec(ctx context.Context, cmd sandbox.Command) (sandbox.Exit, error) {
-	exit, err := b.Box.Exec(ctx, cmd)
+	exit, err := b.shared.Exec(ctx, cmd)
 	return exit, b.explain(err)
 }
 
 func (b *box) File(ctx context.Context, at sandbox.Place, request sandbox.FileRequest) (sandbox.FileReply, error) {
-	reply, err := b.Box.File(ctx, at, request)
+	reply, err := b.shared.File(ctx, at, request)
 	return reply, b.explain(err)
 }
 

@@ -57,7 +57,7 @@ type link struct {
 }
 
 // admit waits for the agent, and gives it its descriptors.
-func (d *door) admit(ctx context.Context, l runner.Launch) (*link, error) {
+func (d *door) admit(ctx context.Context, fds []int) (*link, error) {
 	defer context.AfterFunc(ctx, func() { _ = d.listener.Close() })() // Accept reports it.
 	accepted, err := d.listener.AcceptUnix()
 	if err != nil {
@@ -75,7 +75,7 @@ func (d *door) admit(ctx context.Context, l runner.Launch) (*link, error) {
 		process, err = wire.ReceiveFD(fd)
 	}
 	if err == nil {
-		err = wire.SendFDs(fd, []int{l.Log, l.Stream, l.Rights})
+		err = wire.SendFDs(fd, fds)
 	}
 	if err != nil {
 		conn.Close()

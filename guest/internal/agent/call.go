@@ -81,7 +81,7 @@ func (c *call) fork() (child *spawn.Child, err error) {
 	}
 	tag := uint64(c.stream) + tagBase
 	cmd.Rlimits = append(cmd.Rlimits, r.Rlimits...)
-	cmd.Rlimits = append(cmd.Rlimits, wire.Rlimit{Resource: wire.CallTag, Soft: tag, Hard: tag})
+	cmd.Rlimits = append(cmd.Rlimits, wire.Rlimit{Resource: CallTag, Soft: tag, Hard: tag})
 	if cmd.Path = lookPath(cmd.Args[0], cmd.Dir, r.Env); cmd.Path == "" {
 		return nil, &spawn.ExecError{Errno: unix.ENOENT}
 	}

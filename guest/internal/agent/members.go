@@ -16,10 +16,13 @@ import (
 // tagBase keeps the tag far above any count of locks, for programs that look.
 const tagBase = 1 << 40
 
+// CallTag is the resource limit that holds the tag. It may be set before Serve.
+var CallTag = wire.CallTag
+
 // streamOf reads the tag that a process inherited from its call.
 func streamOf(pid int) (uint32, bool) {
 	var limit unix.Rlimit
-	if unix.Prlimit(pid, wire.CallTag, nil, &limit) != nil || limit.Max>>32 != tagBase>>32 {
+	if unix.Prlimit(pid, CallTag, nil, &limit) != nil || limit.Max>>32 != tagBase>>32 {
 		return 0, false
 	}
 	return uint32(limit.Max), true

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"strconv"
 	"sync"
 	"time"
 
@@ -87,13 +88,29 @@ func (s *stdio) openTerminal(size wire.Resize) (int, error) {
 	if err := unix.IoctlSetPointerInt(master, unix.TIOCSPTLCK, 0); err != nil {
 		return -1, err
 	}
-	slave, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(master), unix.TIOCGPTPEER, unix.O_RDWR|unix.O_NOCTTY|unix.O_CLOEXEC)
-	if errno != 0 {
+	slave, err := openPeer(master)
+	if err != nil {
+		return -1, err
+	}
+	s.childEnds = append(s.childEnds, slave)
+	s.resize(&size)
+	return slave, nil
+}
+
+func openPeer(master int) (int, error) {
+	const flags = unix.O_RDWR | unix.O_NOCTTY | unix.O_CLOEXEC
+	slave, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(master), unix.TIOCGPTPEER, flags)
+	if errno == 0 {
+		return int(slave), nil
+	} else if errno != unix.ENOTTY {
 		return -1, errno
 	}
-	s.childEnds = append(s.childEnds, int(slave))
-	s.resize(&size)
-	return int(slave), nil
+	// gVisor has only the older way.
+	n, err := unix.IoctlGetUint32(master, unix.TIOCGPTN)
+	if err != nil {
+		return -1, err
+	}
+	return unix.Open("/dev/pts/"+strconv.Itoa(int(n)), flags, 0)
 }
 
 func (s *stdio) closeChildEnds() {

@@ -16,10 +16,15 @@ import (
 
 // Enter fetches the agent's descriptors, and makes the host's files its root.
 func Enter() (stream, rights int, err error) {
-	fds, err := call()
+	link, fds, err := call(wire.ContainerLink, 3)
 	if err != nil {
 		return -1, -1, fmt.Errorf("reach the host: %w", err)
 	}
+	// The agent is not Cordon's child, so no signal tells it of Cordon's death.
+	go func() {
+		_, _ = os.NewFile(uintptr(link), "link").Read(make([]byte, 1)) // Nothing more is sent.
+		os.Exit(0)
+	}()
 	for standard := range 3 {
 		err = errors.Join(err, unix.Dup3(fds[0], standard, 0))
 	}
@@ -29,34 +34,27 @@ func Enter() (stream, rights int, err error) {
 	return fds[1], fds[2], nil
 }
 
-func call() ([]int, error) {
-	link, err := unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
-	if err != nil {
-		return nil, err
-	}
-	self, err := unix.PidfdOpen(os.Getpid(), 0)
-	if err != nil {
-		return nil, err
-	}
+// call fetches descriptors from the host's socket.
+func call(socket string, want int) (link int, fds []int, err error) {
+	// A socket's own path must be short.
+	place, errPlace := unix.Open(socket, unix.O_PATH|unix.O_CLOEXEC, 0)
+	defer unix.Close(place)
+	self, errSelf := unix.PidfdOpen(os.Getpid(), 0)
 	defer unix.Close(self)
-	if err := unix.Connect(link, &unix.SockaddrUnix{Name: wire.ContainerLink}); err != nil {
-		return nil, err
+	link, err = unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	if err = errors.Join(errPlace, errSelf, err); err == nil {
+		err = unix.Connect(link, &unix.SockaddrUnix{Name: fmt.Sprint("/proc/self/fd/", place)})
 	}
-	if err := wire.SendFDs(link, []int{self}); err != nil {
-		return nil, err
+	if err == nil {
+		err = wire.SendFDs(link, []int{self})
 	}
-	fds, err := wire.ReceiveFDs(link)
-	if err != nil {
-		return nil, err
-	} else if len(fds) != 3 {
-		return nil, fmt.Errorf("%w: %d descriptors in place of three", wire.ErrProtocol, len(fds))
+	if err == nil {
+		fds, err = wire.ReceiveFDs(link)
 	}
-	// The agent is not Cordon's child, so no signal tells it of Cordon's death.
-	go func() {
-		_, _ = os.NewFile(uintptr(link), "link").Read(make([]byte, 1)) // Nothing more is sent.
-		os.Exit(0)
-	}()
-	return fds, nil
+	if err == nil && len(fds) != want {
+		err = fmt.Errorf("%w: %d descriptors in place of %d", wire.ErrProtocol, len(fds), want)
+	}
+	return link, fds, err
 }
 
 func pivot() error {

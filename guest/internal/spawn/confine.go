@@ -30,7 +30,7 @@ func (s *Spawner) confine(p *plan, c Command, status int) {
 	}
 	// Closed now, not at exec, so that no path below can lead through /proc/self/fd.
 	p.add("keep the status socket", unix.SYS_DUP3, uintptr(status), statusFD, unix.O_CLOEXEC)
-	p.add("close descriptors", unix.SYS_CLOSE_RANGE, statusFD+1, math.MaxUint32)
+	p.add("close descriptors", unix.SYS_CLOSE_RANGE, statusFD+1, math.MaxInt32)
 	for _, r := range slices.Concat(s.workload.Rlimits, c.Rlimits) {
 		p.add("set a resource limit", unix.SYS_PRLIMIT64, 0, uintptr(r.Resource), address(p, &unix.Rlimit{Cur: r.Soft, Max: r.Hard}))
 	}
@@ -41,7 +41,11 @@ func (s *Spawner) confine(p *plan, c Command, status int) {
 	p.add("enter "+c.Dir, unix.SYS_CHDIR, p.text(c.Dir))
 	p.add("reset SIGURG", unix.SYS_RT_SIGACTION, uintptr(unix.SIGURG), address(p, new([4]uint64)), 0, 8)
 	p.add("unblock signals", unix.SYS_RT_SIGPROCMASK, unix.SIG_SETMASK, address(p, new(uint64)), 0, 8)
-	p.filter(s.workload.Filter)
+	if s.Unassisted {
+		p.add("load the seccomp filter", unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, 0, address(p, Program(s.workload.Filter)))
+	} else {
+		p.filter(s.workload.Filter)
+	}
 
 	env := p.texts(c.Env)
 	p.add("exec", unix.SYS_EXECVE, p.text(c.Path), p.texts(c.Args), env).tolerate = unix.ENOEXEC

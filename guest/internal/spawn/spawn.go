@@ -16,6 +16,9 @@ import (
 
 // A Spawner starts processes under one confinement.
 type Spawner struct {
+	// Unassisted asks for no listener to the filter, for a kernel that has none.
+	Unassisted bool
+
 	workload wire.Workload
 	tasks    []int // version 1 cgroups' tasks files
 	cgroup   int   // a version 2 cgroup's folder, or -1
@@ -23,7 +26,7 @@ type Spawner struct {
 
 // New returns a Spawner that keeps the descriptors it is given.
 func New(workload wire.Workload, tasks []int, cgroup int) *Spawner {
-	return &Spawner{workload, tasks, cgroup}
+	return &Spawner{workload: workload, tasks: tasks, cgroup: cgroup}
 }
 
 // Cgroup returns a descriptor of the workload's version 2 cgroup, or -1.

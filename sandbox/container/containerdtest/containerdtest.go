@@ -141,7 +141,9 @@ func (d *Daemon) Kill() {
 // Close ends the daemon and removes its folder. It also removes the containers
 // that were left, since their shims and cgroups would outlive it.
 func (d *Daemon) Close() error {
-	const removeAll = `for n in $(ctr namespaces ls -q); do for t in $(ctr -n "$n" tasks ls -q); do ctr -n "$n" tasks rm -f "$t" || exit; done; done`
+	const removeAll = `for n in $(ctr namespaces ls -q); do for t in $(ctr -n "$n" tasks ls -q); do
+		ctr -n "$n" tasks rm "$t" || ctr -n "$n" tasks rm -f "$t" || exit
+	done; done`
 	cmd := exec.Command("sh", "-c", removeAll)
 	cmd.Env = append(os.Environ(), "CONTAINERD_ADDRESS="+d.Address)
 	said, err := cmd.CombinedOutput()

@@ -95,6 +95,11 @@ func (g *Group) Dirs() (dirs []string) {
 	return dirs
 }
 
+// Limiting lists the folders of the cgroups that a workload joins.
+func (g *Group) Limiting() []string {
+	return slices.DeleteFunc(g.Dirs(), func(dir string) bool { return g.Agent != "" && (dir == g.Agent || dir == filepath.Dir(g.Agent)) })
+}
+
 // CreateV2 makes the version 2 cgroups, if any, for an agent with the given
 // user id on the host.
 func (g *Group) CreateV2(agentUID int) error {

@@ -2,6 +2,7 @@ package runner
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -11,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/cordon-run/cordon/guest/wire"
 	"github.com/cordon-run/cordon/sandbox/internal/client"
 	"github.com/cordon-run/cordon/sandbox/internal/oci"
 )
@@ -38,6 +40,9 @@ type Launch struct {
 	Log, Stream, Rights int
 }
 
+// NewID returns an ID for a Launch.
+func NewID() string { return rand.Text()[:12] }
+
 // A Process is a launched agent. It ends when Cordon does.
 type Process interface {
 	// Kill ends the agent, and with it every process in its namespace.
@@ -46,8 +51,8 @@ type Process interface {
 	Close() error
 }
 
-// An agent is the guest agent's process, seen from the host.
-type agent struct {
+// An Agent is the guest agent's process, seen from the host.
+type Agent struct {
 	// started waits for the launch, and must return before the fields are used.
 	started func() error
 	process Process
@@ -56,16 +61,16 @@ type agent struct {
 	stderr  *os.File
 }
 
-// launch starts the agent without waiting for it.
-func launch(ctx context.Context, launcher Launcher, l Launch) *agent {
-	a := &agent{rights: -1}
+// StartAgent starts the agent without waiting for it.
+func StartAgent(ctx context.Context, launcher Launcher, l Launch) *Agent {
+	a := &Agent{rights: -1}
 	result := make(chan error, 1)
 	a.started = sync.OnceValue(func() error { return <-result })
 	go func() { result <- a.start(ctx, launcher, l) }()
 	return a
 }
 
-func (a *agent) start(ctx context.Context, launcher Launcher, l Launch) (err error) {
+func (a *Agent) start(ctx context.Context, launcher Launcher, l Launch) (err error) {
 	var ours [3]int
 	for i, theirs := range []*int{&l.Log, &l.Stream, &l.Rights} {
 		pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
@@ -86,14 +91,27 @@ func (a *agent) start(ctx context.Context, launcher Launcher, l Launch) (err err
 	return err
 }
 
-func (a *agent) kill() {
+// Boot is client.Boot for an agent that takes no descriptors.
+func (a *Agent) Boot(ctx context.Context, plan *wire.Boot, env []string) (*client.Client, error) {
+	if err := a.started(); err != nil {
+		return nil, err
+	}
+	c, err := client.Boot(ctx, a.stream, plan, env, client.Network{}, a.Kill)
+	if err != nil {
+		return nil, a.explain(err)
+	}
+	return c, nil
+}
+
+// Kill ends the agent.
+func (a *Agent) Kill() {
 	if a.started() == nil {
 		a.process.Kill()
 	}
 }
 
-// close waits for a killed agent.
-func (a *agent) close() (err error) {
+// Close waits for a killed agent.
+func (a *Agent) Close() (err error) {
 	if a.started() == nil {
 		err = a.process.Close()
 	}
@@ -106,8 +124,8 @@ func (a *agent) close() (err error) {
 }
 
 // explain ends an agent that failed to boot, and says why it did.
-func (a *agent) explain(err error) error {
-	a.kill()
+func (a *Agent) explain(err error) error {
+	a.Kill()
 	if boot, ok := errors.AsType[*client.BootError](err); ok {
 		return diagnoseBoot(boot)
 	}

@@ -79,6 +79,7 @@ func (s *Box) prepare(p *planner, spec Spec, guest string) (plan *wire.Boot, env
 	filter.RefuseModes, filter.FixedCPUs, filter.StayVisible = refusedModes(spec.Layers, p.id), len(cpus) > 0, !p.id.root
 	filter.Assist = spec.Root != nil || has(spec.Layers, vfs.CopyOnWrite)
 	p.root, p.capable = spec.Root, options.Capable
+	s.frame.Options = options
 	confinement := oci.Spec(options)
 	confinement.Process.Rlimits = append(confinement.Process.Rlimits, s.rlimits()...)
 	agent := vfs.Layer{Source: guest, Public: true, Mounts: []vfs.Mount{{At: wire.AgentPath}}}

@@ -6,7 +6,6 @@ package runner
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
@@ -44,7 +43,8 @@ func Sweep(dir string) error { return cgroup.Sweep(dir) }
 type Box struct {
 	*client.Client
 	*limiter
-	agent   *agent
+	agent   *Agent
+	frame   Frame
 	dismiss func() // the cgroups' janitor
 	release func() // the image's hold on its cache
 	info    sandbox.Info
@@ -66,7 +66,7 @@ func (r *Runner) StartBy(ctx context.Context, launcher Launcher, spec Spec) (_ *
 	if err != nil {
 		return nil, err
 	}
-	name := rand.Text()[:12]
+	name := NewID()
 	s := &Box{limiter: newLimiter(name, spec.Limits)}
 	s.close = sync.OnceValue(s.teardown)
 	defer func() {
@@ -81,7 +81,7 @@ func (r *Runner) StartBy(ctx context.Context, launcher Launcher, spec Spec) (_ *
 		return nil, err
 	}
 	// The agent takes longest to start, so the rest is prepared meanwhile.
-	s.agent = launch(ctx, launcher, Launch{
+	s.agent = StartAgent(ctx, launcher, Launch{
 		ID: name, Dir: spec.Dir, Guest: guest, Identity: id.Identity, Privileged: id.root, HostUID: id.hostUID, Cgroup: s.group.Agent,
 	})
 	p := &planner{id: id, mappable: map[string]bool{}}
@@ -94,9 +94,10 @@ func (r *Runner) StartBy(ctx context.Context, launcher Launcher, spec Spec) (_ *
 	if err := wire.SendFDs(s.agent.rights, p.fds); err != nil {
 		return nil, s.agent.explain(err)
 	}
-	if s.Client, err = client.Boot(ctx, s.agent.stream, plan, env, client.Network{Connect: spec.Connect, Rights: s.agent.rights}, s.agent.kill); err != nil {
+	if s.Client, err = client.Boot(ctx, s.agent.stream, plan, env, client.Network{Connect: spec.Connect, Rights: s.agent.rights}, s.agent.Kill); err != nil {
 		return nil, s.agent.explain(err)
 	}
+	s.frame.Env, s.frame.Shell = env, plan.Shell
 	s.info.Offline = s.Offline()
 	return s, s.attach(s.agent.rights)
 }
@@ -123,14 +124,14 @@ func (s *Box) Close() error { return s.close() }
 
 func (s *Box) teardown() (err error) {
 	if s.agent != nil {
-		s.agent.kill()
+		s.agent.Kill()
 	}
 	if s.Client != nil {
 		s.Client.Close()
 	}
 	s.detach()
 	if s.agent != nil {
-		err = s.agent.close()
+		err = s.agent.Close()
 	}
 	err = errors.Join(err, s.group.Close())
 	if s.dismiss != nil {

@@ -2,6 +2,7 @@
 package seccomp
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/opencontainers/runtime-spec/specs-go"
@@ -24,6 +25,8 @@ type Options struct {
 	// FakeIDs reports changes of owner and user as made. Package managers insist
 	// on them, and root in a sandbox with one id has no other to change to.
 	FakeIDs bool
+	// CallTag, if set, is the resource limit that stands in for wire.CallTag.
+	CallTag uint64
 }
 
 const newNamespaces = unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWNET |
@@ -58,11 +61,12 @@ func Workload(o Options) *specs.LinuxSeccomp {
 	}
 
 	// Limits can be read, and set for oneself: not for the agent, nor the call's tag.
+	tag := cmp.Or(o.CallTag, wire.CallTag)
 	p.allow([]string{"prlimit64"}, specs.LinuxSeccompArg{Index: 2, Op: specs.OpEqualTo})
-	p.refuse(unix.EPERM, []string{"prlimit64"}, is(1, wire.CallTag))
+	p.refuse(unix.EPERM, []string{"prlimit64"}, is(1, tag))
 	p.allow([]string{"prlimit64"}, is(0, 0))
 	p.refuse(unix.EPERM, []string{"prlimit64"})
-	p.refuse(unix.EPERM, []string{"setrlimit"}, is(0, wire.CallTag))
+	p.refuse(unix.EPERM, []string{"setrlimit"}, is(0, tag))
 
 	if o.StayVisible {
 		// Reported as done, since some programs will not run otherwise.
