@@ -1,6 +1,7 @@
 package container
 
 import (
+	"os"
 	"path/filepath"
 	"testing"
 
@@ -10,7 +11,14 @@ import (
 )
 
 func TestConformance(t *testing.T) {
-	sandboxtest.Run(t, func(t *testing.T) sandbox.Backend { return newBackend(t, containerdtest.Address(t), "") })
+	address := containerdtest.Address(t)
+	on := func(runtime string) func(*testing.T) sandbox.Backend {
+		return func(t *testing.T) sandbox.Backend { return newBackend(t, address, runtime) }
+	}
+	t.Run("runc", func(t *testing.T) { sandboxtest.Run(t, on("runc")) })
+	if os.Geteuid() == 0 { // Others are refused.
+		t.Run("runsc", func(t *testing.T) { sandboxtest.Run(t, on("runsc"), notOnGVisor...) })
+	}
 }
 
 func newBackend(t *testing.T, address, runtime string) sandbox.Backend {

@@ -1,7 +1,6 @@
 package container
 
 import (
-	"bufio"
 	"bytes"
 	"context"
 	"errors"
@@ -15,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/containerd/containerd/api/services/tasks/v1"
 	"github.com/containerd/containerd/v2/core/containers"
 	"github.com/containerd/containerd/v2/core/leases"
 	"github.com/containerd/typeurl/v2"
@@ -133,8 +133,10 @@ func removed(t *testing.T, d *daemon, dir, id string) {
 
 func TestLifecycle(t *testing.T) {
 	if dir := os.Getenv("VICTIM_DIR"); dir != "" {
-		_, err := start(t, os.Getenv("VICTIM_ADDRESS"), dir).Exec(t.Context(), sandbox.Command{
-			Place: sandbox.Place{Dir: "/"}, Script: "(echo started; exec -a workload" + dir + " sleep 300) & wait", Stdout: os.Stdout,
+		box, err := newBackend(t, os.Getenv("VICTIM_ADDRESS"), os.Getenv("VICTIM_RUNTIME")).Start(t.Context(), specIn(dir))
+		must(t, err)
+		_, err = box.Exec(t.Context(), sandbox.Command{
+			Place: sandbox.Place{Dir: "/"}, Script: "kill -STOP 1; touch /tmp/started; exec -a workload" + dir + " sleep 300",
 		})
 		t.Fatal("not killed: ", err)
 	}
@@ -146,6 +148,7 @@ func TestLifecycle(t *testing.T) {
 	}
 	if os.Geteuid() == 0 {
 		t.Run("containerd dies", testDaemonDies)
+		t.Run("gVisor", func(t *testing.T) { testGVisor(t, connect(t, address)) })
 	}
 }
 
@@ -165,22 +168,32 @@ func testClose(t *testing.T, d *daemon) {
 	removed(t, d, dir, ids[0])
 }
 
-// abandon kills a process whose sandbox is at work, and returns the container's name.
-func abandon(t *testing.T, d *daemon, dir string) string {
+// abandon kills a process whose workload has tried to stop the agent, and returns the container's name.
+func abandon(t *testing.T, d *daemon, runtime, dir string) string {
 	victim := exec.Command("/proc/self/exe", "-test.run=^TestLifecycle$")
-	victim.Env = append(os.Environ(), "VICTIM_DIR="+dir, "VICTIM_ADDRESS="+d.address)
-	output, err := victim.StdoutPipe()
-	must(t, errors.Join(err, victim.Start()))
-	line, _ := bufio.NewReader(output).ReadString('\n')
-	if line == "started\n" {
-		eventually(t, "the workload runs", func() bool { return running("workload" + dir + "\x00") })
-	}
-	_, _ = victim.Process.Kill(), victim.Wait()
+	victim.Env = append(os.Environ(), "VICTIM_DIR="+dir, "VICTIM_ADDRESS="+d.address, "VICTIM_RUNTIME="+runtime)
+	victim.Stdout = os.Stderr
+	must(t, victim.Start())
+	kill := func() { _, _ = victim.Process.Kill(), victim.Wait() }
+	defer kill()
+	eventually(t, "the workload runs", func() bool {
+		started, _ := filepath.Glob(dir + "/*/tmp/started")
+		return len(started) > 0
+	})
 	ids := held(t, d, dir)
-	if line != "started\n" || len(ids) != 2 {
-		t.Fatalf("the process said %q, and left %q", line, ids)
+	ended := func() bool {
+		state, err := d.TaskService().Get(t.Context(), &tasks.GetRequest{ContainerID: ids[0]})
+		must(t, err)
+		return state.Process.ExitedAt.AsTime().Unix() > 0
 	}
-	eventually(t, "the workload has ended", func() bool { return !running("workload" + dir) })
+	if len(ids) != 2 || ended() {
+		t.Fatalf("the lease and container are %q, or its task has ended early", ids)
+	}
+	kill()
+	eventually(t, "the task has ended", ended)
+	if running("workload" + dir) {
+		t.Error("the workload still runs")
+	}
 	return ids[0]
 }
 
@@ -188,7 +201,7 @@ func testSweep(t *testing.T, d *daemon) {
 	dirs, elsewhere := sessions(t, 4), sessions(t, 1)[0]
 	live, killed, deleted, next := dirs[0], dirs[1], dirs[2], dirs[3]
 	box := start(t, d.address, live)
-	killedID, deletedID, elsewhereID := abandon(t, d, killed), abandon(t, d, deleted), abandon(t, d, elsewhere)
+	killedID, deletedID, elsewhereID := abandon(t, d, "", killed), abandon(t, d, "", deleted), abandon(t, d, "", elsewhere)
 	stranger := containers.Container{ID: killedID + "-stranger", Runtime: containers.RuntimeInfo{Name: runc}}
 	var err error
 	stranger.Spec, err = typeurl.MarshalAny(&specs.Spec{})
@@ -264,13 +277,13 @@ func testRefusals(t *testing.T, d *daemon) {
 		{dir + "/missing", "", "no containerd listens at " + dir + "/missing"},
 		{dir + "/stale", "", "connection refused"},
 		{d.address, "io.containerd.absent.v1", "cannot find the runtime"},
-		{d.address, "runsc", "gVisor"},
 	}
 	if listen("silent", 0o600); os.Geteuid() == 0 {
 		refusals = append(refusals, refusal{dir + "/silent", "", "took too long"})
 	} else {
 		listen("forbidden", 0)
-		refusals = append(refusals, refusal{dir + "/forbidden", "", "may not use"}, refusal{dir + "/silent", "", "rootless"})
+		refusals = append(refusals, refusal{dir + "/forbidden", "", "may not use"}, refusal{dir + "/silent", "", "rootless"},
+			refusal{d.address, "runsc", "only as root"})
 	}
 	for _, r := range refusals {
 		_, err := newBackend(t, r.address, r.runtime).Start(t.Context(), specIn(dir))

@@ -25,11 +25,11 @@ import (
 )
 
 // gVisor shares the workload's cgroups, and these are the room for it. Each of
-// the workload's processes takes several of the host's.
+// the workload's processes takes many of the host's threads, and no fixed number.
 const (
 	gvisorMemory  = 128 << 20
-	gvisorThreads = 256
-	gvisorFactor  = 4
+	gvisorThreads = 1024
+	gvisorFactor  = 16
 )
 
 // A gvisorBox is a sandbox under runsc, in which the agent cannot mount. So a
@@ -84,7 +84,7 @@ func (b *backend) startGVisor(ctx context.Context, t *task, spec runner.Spec) (_
 	t.options = &options.Options{BinaryName: guest}
 	g.agent = runner.StartAgent(ctx, func(ctx context.Context, l runner.Launch) (runner.Process, error) {
 		return g.launch(ctx, t, l, confinement)
-	}, runner.Launch{ID: runner.NewID(), Dir: spec.Dir})
+	}, runner.Launch{ID: g.frame.ID, Dir: spec.Dir})
 	if g.Client, err = g.agent.Boot(ctx, boot, g.frame.Env); err != nil {
 		return nil, err
 	}

@@ -24,13 +24,21 @@ type testCase struct {
 	run  func(*fixture)
 }
 
-// Run runs the suite against the back ends that newBackend returns.
-func Run(t *testing.T, newBackend func(*testing.T) sandbox.Backend) {
+// Run runs the suite against the back ends that newBackend returns, but for the
+// cases that are named, which their documentation must own up to.
+func Run(t *testing.T, newBackend func(*testing.T) sandbox.Backend, except ...string) {
 	backend := newBackend(t)
 	// The same programs for every user, and nothing of theirs.
 	t.Setenv("HOME", t.TempDir())
 	t.Setenv("PATH", "/usr/bin:/bin")
-	for _, c := range slices.Concat(confinementCases, processCases, fileCases, ruleCases, limitCases, imageCases, networkCases) {
+	cases := slices.Concat(confinementCases, processCases, fileCases, ruleCases, limitCases, imageCases, networkCases)
+	for _, name := range except {
+		before := len(cases)
+		if cases = slices.DeleteFunc(cases, func(c testCase) bool { return c.name == name }); len(cases) == before {
+			t.Fatalf("there is no case %q", name)
+		}
+	}
+	for _, c := range cases {
 		t.Run(c.name, func(t *testing.T) { c.run(newFixture(t, backend)) })
 	}
 }

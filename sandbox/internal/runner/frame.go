@@ -14,6 +14,8 @@ import (
 // within its limits. The Box itself then runs nothing.
 type Frame struct {
 	oci.Options
+	// ID is the Box's.
+	ID    string
 	Env   []string
 	Shell string
 	// Proc is the Box's /proc, until Close.

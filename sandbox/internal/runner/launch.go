@@ -2,7 +2,6 @@ package runner
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -39,9 +38,6 @@ type Launch struct {
 	// Log, Stream and Rights are the agent's ends of its sockets. They are only lent.
 	Log, Stream, Rights int
 }
-
-// NewID returns an ID for a Launch.
-func NewID() string { return rand.Text()[:12] }
 
 // A Process is a launched agent. It ends when Cordon does.
 type Process interface {

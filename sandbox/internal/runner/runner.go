@@ -6,6 +6,7 @@ package runner
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
@@ -66,7 +67,7 @@ func (r *Runner) StartBy(ctx context.Context, launcher Launcher, spec Spec) (_ *
 	if err != nil {
 		return nil, err
 	}
-	name := NewID()
+	name := rand.Text()[:12]
 	s := &Box{limiter: newLimiter(name, spec.Limits)}
 	s.close = sync.OnceValue(s.teardown)
 	defer func() {
@@ -97,7 +98,7 @@ func (r *Runner) StartBy(ctx context.Context, launcher Launcher, spec Spec) (_ *
 	if s.Client, err = client.Boot(ctx, s.agent.stream, plan, env, client.Network{Connect: spec.Connect, Rights: s.agent.rights}, s.agent.Kill); err != nil {
 		return nil, s.agent.explain(err)
 	}
-	s.frame.Env, s.frame.Shell = env, plan.Shell
+	s.frame.ID, s.frame.Env, s.frame.Shell = name, env, plan.Shell
 	s.info.Offline = s.Offline()
 	return s, s.attach(s.agent.rights)
 }
