@@ -16,8 +16,10 @@ for thing; do
 	e2fsck) command -v e2fsck || packages+=(e2fsprogs) ;;
 	mmdebstrap) command -v mmdebstrap && [ -e /usr/share/keyrings/debian-archive-keyring.gpg ] || packages+=(mmdebstrap debian-archive-keyring) ;;
 	node) command -v node && command -v npm || packages+=(nodejs npm) ;;
+	pip) /usr/bin/python3 -m pip --version 2>&1 || packages+=(python3-pip) ;;
 	pytest) /usr/bin/python3 -c 'import ensurepip, pytest' 2>&1 || packages+=(python3-pytest python3-venv) ;;
 	qemu) command -v qemu-system-x86_64 || packages+=(qemu-system-x86) ;;
+	rg) command -v rg || packages+=(ripgrep) ;;
 	setpriv) command -v setpriv || packages+=(util-linux) ;;
 	*) command -v "$thing" || packages+=("$thing") ;;
 	esac >/dev/null

@@ -6,7 +6,7 @@ cd "$(dirname "$0")/.."
 [ $# -gt 0 ] || set -- ./...
 
 # A test skips, with its reason, if a program is missing; CI allows no skips.
-scripts/need.sh git make cc node perl pytest setpriv qemu mmdebstrap e2fsck busybox curl clang containerd runc runsc || [ -z "${CI-}" ]
+scripts/need.sh git make cc node perl pytest pip setpriv qemu mmdebstrap e2fsck busybox curl clang containerd runc runsc || [ -z "${CI-}" ]
 make -s build
 
 # Only root can start a containerd, so an ordinary user's tests are lent one.
