@@ -1,6 +1,7 @@
 package supervisor
 
 import (
+	"syscall"
 	"time"
 
 	"github.com/cordon-run/cordon/sandbox"
@@ -16,6 +17,9 @@ func (r *run) guarded(work func(at sandbox.Place) (left int)) (stoppedAll bool) 
 	p.mu.Lock()
 	earlier := before.Since(p.told)
 	p.mu.Unlock()
+	if p.tier == sandbox.Wasm {
+		earlier.MemoryKills = 0 // Each was a call's, which was told.
+	}
 	r.explainLimits(earlier, "Since the last call: ")
 
 	at := sandbox.Place{Dir: r.dir, MaxFileSize: r.limits.Disk}
@@ -31,6 +35,9 @@ func (r *run) guarded(work func(at sandbox.Place) (left int)) (stoppedAll bool) 
 	p.mu.Unlock()
 
 	events := after.Since(before)
+	if code := r.result.ExitCode; p.tier == sandbox.Wasm && code != nil && *code != 128+int(syscall.SIGKILL) {
+		events.MemoryKills = 0 // A module is one process, so it was another.
+	}
 	r.explainLimits(events, "")
 	if events.DiskStops == 0 && p.guard.DiskFull() {
 		r.note("The session is still over its disk limit of %s. Nothing can be written until files are deleted.", size(r.limits.Disk))

@@ -59,6 +59,8 @@ func TestRunAModule(t *testing.T) {
 	u.fails(run+"-- m.wasm trap", 134, "unreachable")
 	u.fails(run+"-- script", 126, "script")
 	u.fails(run+"-- missing.wasm", 127, "missing.wasm")
+	u.fails(run+"--allow api.test -- m.wasm", 125, "no network")
+	u.fails("cordon run -- m.wasm", 127, "--tier wasm")
 	u.fails(run+"-c true", 125, "no shell")
 	u.prints("ls "+u.state+"/sessions", "")
 }

@@ -197,9 +197,7 @@ func (r *fileReader) rule(n *yaml.Node) (rule Rule) {
 		fileField{"limits", r.limits(&rule.Limits)},
 		fileField{"egress", r.list(&rule.Egress, netpolicy.Canonical)},
 	)
-	if compiled, fault := compileRule(rule); fault == nil && rule.Tier == sandbox.Wasm && !runsModules(compiled.tool) && compiled.tool != "RunCode" {
-		r.fault(yamldoc.Get(n, "tier"), "%s needs Linux, and cannot run in the wasm tier; remove the tier, or write container or microvm", compiled.tool)
-	}
+	r.checkTier(n, rule)
 	if rule.Action == "" && len(r.faults) == before {
 		r.fault(n, `this rule has no allow, ask or deny; add one, or remove the "-" if it continues the rule above`)
 	}

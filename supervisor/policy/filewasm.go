@@ -9,6 +9,7 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
+	"github.com/cordon-run/cordon/sandbox"
 	"github.com/cordon-run/cordon/supervisor/policy/internal/yamldoc"
 )
 
@@ -110,5 +111,17 @@ func (r *fileReader) checkLanguages(p Policy) {
 			r.fault(yamldoc.Get(yamldoc.Get(r.doc.Root, "rules").Content[i], string(source.Action)),
 				"%q is not a language of RunCode, nor under wasm.interpreters; write it like RunCode(python)", rule.name)
 		}
+	}
+}
+
+// checkTier refuses a tier that a rule's calls cannot run in.
+func (r *fileReader) checkTier(n *yaml.Node, source Rule) {
+	rule, fault := compileRule(source)
+	switch inWasm := source.Tier == sandbox.Wasm; {
+	case fault != nil || source.Tier == "" || rule.tool == "RunCode":
+	case inWasm && !runsModules(rule.tool):
+		r.fault(yamldoc.Get(n, "tier"), "%s needs Linux, and cannot run in the wasm tier; remove the tier, or write container or microvm", rule.tool)
+	case !inWasm && runsModules(rule.tool):
+		r.fault(yamldoc.Get(n, "tier"), "a module always runs in the wasm tier; remove the tier, or deny the call")
 	}
 }

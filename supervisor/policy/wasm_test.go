@@ -78,6 +78,7 @@ func TestFaultsOfModulesImagesAndHTTPRules(t *testing.T) {
 		`wasm: {interpreters: {js: {module: m}, node: {module: m}}}`:               "two interpreters",
 		`wasm: {interpreters: {lua: {module: m, folders: {/workspace/lib: lib}}}}`: "outside /workspace",
 		`rules: [{allow: Bash(ls), tier: wasm}]`:                                   "needs Linux",
+		`rules: [{allow: Wasm, tier: microvm}]`:                                    "always runs in the wasm tier",
 		`rules: [{deny: RunCode(pyhton)}]`:                                         "not a language",
 		`images: ["*"]`:                                                            "remove images",
 		`egress: {http: [{host: a.test}]}`:                                         "allow or deny",

@@ -68,6 +68,8 @@ func (f *runFlags) run(args []string) error {
 		return errors.New("give either a command after --, or a script with -c (see cordon run --help)")
 	case len(args) > 0 && args[0] == "":
 		return errors.New("the command's name is empty")
+	case f.tier == string(sandbox.Wasm) && (len(f.forwards)+len(f.allow) > 0 || f.image != ""):
+		return errors.New("a module has no network and no image, so --tier wasm takes no --allow, --forward or --image")
 	}
 	return f.withSession(func(ctx context.Context, s session) error {
 		result, err := f.execute(ctx, s, supervisor.Command{ID: "1", Args: args, Script: f.script, Changes: f.json, DryRun: f.dryRun, Last: true})
@@ -77,6 +79,9 @@ func (f *runFlags) run(args []string) error {
 		report := report{Result: result}
 		if !f.json {
 			err = f.show(result)
+			if len(args) > 0 && strings.HasSuffix(args[0], ".wasm") && result.Status == supervisor.Failed && result.Tier != sandbox.Wasm {
+				say("To run a WASI module, add --tier wasm.")
+			}
 		}
 		if ctx.Err() == nil {
 			err = errors.Join(err, f.deliver(s, &report))
