@@ -117,15 +117,15 @@ func (d *daemon) sweep(o owner, keep string) error {
 }
 
 // remove removes whatever there is of a container. Unless told to kill its
-// task, it counts on that having ended.
+// task, it counts on containerd having seen that end.
 func (d *daemon) remove(id string, kill bool) error {
 	ctx, cancel := context.WithTimeout(context.Background(), workTime)
 	defer cancel()
-	// Deleting reports whatever matters of these two failing.
 	if kill {
+		// Deleting reports whatever matters of these two failing.
 		_, _ = d.TaskService().Kill(ctx, &tasks.KillRequest{ContainerID: id, Signal: uint32(unix.SIGKILL)})
+		_, _ = d.TaskService().Wait(ctx, &tasks.WaitRequest{ContainerID: id})
 	}
-	_, _ = d.TaskService().Wait(ctx, &tasks.WaitRequest{ContainerID: id})
 	_, err := d.TaskService().Delete(ctx, &tasks.DeleteTaskRequest{ContainerID: id})
 	if gone(err) {
 		err = d.ContainerService().Delete(ctx, id)

@@ -184,6 +184,10 @@ func (t *task) Close() error {
 		t.closed = true
 		t.link.close()
 		t.mu.Unlock()
+		select {
+		case <-t.ended.Done():
+		case <-time.After(answerTime): // Removing says what is wrong.
+		}
 	}
 	err := t.daemon.remove(t.id, t.link == nil)
 	t.background.Wait()
