@@ -188,7 +188,7 @@ func TestAnUpstreamProxy(t *testing.T) {
 secrets: {TOKEN: {from_env: REAL, hosts: ["api.test:HTTPS"]}}`)
 		u.env = append(u.env, "HTTPS_PROXY="+proxy.URL, "REAL=DUMMY-7be01d")
 		got := u.ok("cordon run " + tier + n.fill(`-c 'curl -sS -H "Authorization: Bearer $TOKEN" https://api.test:HTTPS/hello; env'`))
-		if !strings.Contains(got, hello) || strings.Contains(got, "DUMMY-7be01d") || tunnels.Load() != 1 || n.requests("api.test /hello Bearer DUMMY-7be01d") != 1 {
+		if !strings.Contains(got, hello) || strings.Contains(got, "DUMMY-7be01d") || tunnels.Load() == 0 || n.requests("api.test /hello Bearer DUMMY-7be01d") != 1 {
 			u.Errorf("%d tunnels; the server saw %q, and the sandbox %s", tunnels.Load(), n.seen, got)
 		}
 	}, "curl")

@@ -48,7 +48,7 @@ func TestBadUsage(t *testing.T) {
 		"--pids -1 true":                   "pids limit",
 		"--cpus NaN true":                  "cpus limit",
 		"--tier cloud true":                `no tier "cloud"`,
-		"--image ubuntu true":              `no such image: "ubuntu"`,
+		"--image ubuntu true":              `no such image: "ubuntu:latest"`,
 		"--cache ../up true":               "cannot name a cache",
 		"--env UNSET true":                 "no such variable",
 		"--env =x true":                    "is not KEY=VALUE",

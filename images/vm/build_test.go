@@ -37,7 +37,8 @@ func TestBaseKernel(t *testing.T) {
 		loaded = append(loaded, strings.TrimSuffix(m.name[len("modules/00-"):], ".ko"))
 	}
 	slices.Sort(loaded)
-	const want = "fuse overlay virtio virtio_blk virtio_console virtio_mmio virtio_ring vmw_vsock_virtio_transport vmw_vsock_virtio_transport_common vsock"
+	const want = "fuse inet_diag libcrc32c nf_defrag_ipv4 nf_defrag_ipv6 nf_tables nf_tproxy_ipv4 nf_tproxy_ipv6 nfnetlink nft_tproxy overlay tcp_diag " +
+		"virtio virtio_blk virtio_console virtio_mmio virtio_ring vmw_vsock_virtio_transport vmw_vsock_virtio_transport_common vsock"
 	if strings.Join(loaded, " ") != want || !slices.IsSorted(names) {
 		t.Errorf("got %q", names)
 	}
