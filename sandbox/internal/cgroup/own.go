@@ -158,7 +158,11 @@ func write(dir, name, value string) error {
 		return err
 	}
 	defer unix.Close(fd)
-	if _, err := unix.Write(fd, []byte(value)); err != nil {
+	// Version 1 gives up setting a memory limit when any signal is pending, and Go's scheduler sends them.
+	for err = unix.EINTR; errors.Is(err, unix.EINTR); {
+		_, err = unix.Write(fd, []byte(value))
+	}
+	if err != nil {
 		return fmt.Errorf("write %q to %s/%s: %w", value, dir, name, err)
 	}
 	return nil
