@@ -3,7 +3,8 @@
 # Arguments replace "./..." and go to "go test".
 set -euo pipefail
 cd "$(dirname "$0")/.."
-[ $# -gt 0 ] || set -- ./...
+# The slowest go first, so that the rest run beside them.
+[ $# -gt 0 ] || set -- ./sandbox/microvm ./cmd/cordon ./...
 
 # A test skips, with its reason, if a program is missing; CI allows no skips.
 scripts/need.sh git make cc node perl pytest pip setpriv qemu mmdebstrap e2fsck busybox curl clang containerd runc runsc || [ -z "${CI-}" ]
