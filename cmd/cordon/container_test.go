@@ -1,6 +1,7 @@
 package main
 
 import (
+	"os"
 	"strings"
 	"testing"
 
@@ -37,4 +38,22 @@ func TestAMissingContainerdIsNamed(t *testing.T) {
 	u := newUser(t)
 	u.fails("CONTAINERD_ADDRESS=$PWD/none.sock cordon run "+inContainer+"-- touch ran", 125, "none.sock")
 	u.prints("ls . "+u.state+"/sessions | grep -c '^[^:]\\+$' || true", "0\n")
+}
+
+func TestAContainerHasCordonsOwnResourceLimits(t *testing.T) {
+	u := newContainerUser(t)
+	u.prints("ulimit -S -s 4096; ulimit -t 1000; cordon run "+inContainer+"-c 'ulimit -s; ulimit -H -t'", "4096\n1000\n")
+}
+
+func TestWhatRunscLacksIsTold(t *testing.T) {
+	u := newContainerUser(t)
+	const onRunsc = inContainer + "--runtime runsc "
+	if os.Geteuid() != 0 {
+		u.fails("cordon run "+onRunsc+"-- true", 125, "only as root")
+		return
+	}
+	if said := u.ok("cordon run " + onRunsc + "-- true 2>&1"); !strings.Contains(said, "no network") || !strings.Contains(said, "tamper") {
+		t.Error(said)
+	}
+	u.prints("cordon doctor "+onRunsc+"| grep -o 'Fix: .*'", strings.Repeat("Fix: use --runtime runc, or --tier microvm\n", 2))
 }

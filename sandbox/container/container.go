@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/containerd/containerd/v2/defaults"
@@ -37,8 +38,12 @@ type backend struct {
 // New returns the back end, which is a sandbox.Preparer too. Whether the host
 // can run it shows at Check and Start.
 func New(o Options) sandbox.Backend {
-	address := cmp.Or(o.Address, os.Getenv("CONTAINERD_ADDRESS"), defaults.DefaultAddress)
-	return &backend{runner: runner.New(o.Guest), address: strings.TrimPrefix(address, "unix://"), runtime: o.Runtime}
+	address := strings.TrimPrefix(cmp.Or(o.Address, os.Getenv("CONTAINERD_ADDRESS"), defaults.DefaultAddress), "unix://")
+	// The client would take a relative path for a host's name.
+	if whole, err := filepath.Abs(address); err == nil {
+		address = whole
+	}
+	return &backend{runner: runner.New(o.Guest), address: address, runtime: o.Runtime}
 }
 
 func (*backend) Tier() sandbox.Tier { return sandbox.Container }

@@ -19,6 +19,7 @@ import (
 	"github.com/containerd/containerd/v2/core/leases"
 	"github.com/containerd/typeurl/v2"
 	"github.com/opencontainers/runtime-spec/specs-go"
+	"golang.org/x/sys/unix"
 
 	"github.com/cordon-run/cordon/sandbox"
 	"github.com/cordon-run/cordon/sandbox/container/containerdtest"
@@ -148,6 +149,7 @@ func TestLifecycle(t *testing.T) {
 	}
 	if os.Geteuid() == 0 {
 		t.Run("containerd dies", testDaemonDies)
+		t.Run("the shim dies", func(t *testing.T) { testShimDies(t, connect(t, address)) })
 		t.Run("gVisor", func(t *testing.T) { testGVisor(t, connect(t, address)) })
 	}
 }
@@ -163,6 +165,17 @@ func testClose(t *testing.T, d *daemon) {
 	must(t, err)
 	if score, err := run(box, "cat /proc/self/oom_score_adj"); score != string(own) {
 		t.Errorf("the workload's score is %q, and Cordon's %q: %v", score, own, err)
+	}
+	state, err := d.TaskService().Get(t.Context(), &tasks.GetRequest{ContainerID: ids[0]})
+	must(t, err)
+	if os.Geteuid() != 0 {
+		eventually(t, "the process that made the namespaces has no capabilities", func() bool {
+			threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/status", state.Process.Pid))
+			return len(threads) > 0 && !slices.ContainsFunc(threads, func(file string) bool {
+				status, _ := os.ReadFile(file)
+				return !bytes.Contains(status, []byte("CapPrm:\t0000000000000000"))
+			})
+		})
 	}
 	must(t, box.Close())
 	removed(t, d, dir, ids[0])
@@ -307,7 +320,8 @@ func testRefusals(t *testing.T, d *daemon) {
 	if said, err := check("", runc); err != nil || !strings.HasSuffix(said, " at "+d.address+", with the runtime "+runc) {
 		t.Errorf("got %q and %v", said, err)
 	}
-	works(t, start(t, "", dir))
+	t.Chdir(filepath.Dir(d.address))
+	works(t, start(t, filepath.Base(d.address), dir))
 }
 
 func testDaemonDies(t *testing.T) {
@@ -332,4 +346,27 @@ func testDaemonDies(t *testing.T) {
 	works(t, next)
 	must(t, next.Close())
 	removed(t, connect(t, own.Address), dir, id)
+}
+
+func testShimDies(t *testing.T, d *daemon) {
+	dir := sessions(t, 1)[0]
+	box := start(t, d.address, dir)
+	id := held(t, d, dir)[0]
+	state, err := d.TaskService().Get(t.Context(), &tasks.GetRequest{ContainerID: id})
+	must(t, err)
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", state.Process.Pid))
+	must(t, err)
+	_, parent, _ := strings.Cut(string(status), "PPid:")
+	var shim int
+	_, err = fmt.Sscan(parent, &shim)
+	must(t, err)
+	if line, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", shim)); !bytes.Contains(line, []byte(id)) {
+		t.Fatalf("the agent's parent is %q", line)
+	}
+	must(t, unix.Kill(shim, unix.SIGKILL))
+	if _, err := run(box, "sleep 300"); !errors.Is(err, sandbox.ErrGone) {
+		t.Errorf("got %v", err)
+	}
+	must(t, box.Close())
+	removed(t, d, dir, id)
 }

@@ -32,6 +32,11 @@ const (
 	gvisorFactor  = 16
 )
 
+// gvisorNote tells of the differences that would otherwise pass unseen, or for the workload's own faults.
+const gvisorNote = "Under runsc there is no network, Ctrl-C does nothing with -t, renaming a folder that was already there fails, " +
+	"touch, chmod and truncate on read-only files report success but change nothing, " +
+	"and commands can tamper with the guest agent, and so with what later calls report."
+
 // A gvisorBox is a sandbox under runsc, in which the agent cannot mount. So a
 // namespace sandbox that runs nothing holds the files and the cgroups.
 type gvisorBox struct {
@@ -71,7 +76,7 @@ func (b *backend) startGVisor(ctx context.Context, t *task, spec runner.Spec) (_
 	}()
 	if g.frame = g.holder.Frame(); g.frame.NoMemoryCgroup != nil || len(g.frame.Cgroups) == 0 {
 		return nil, unavailable(fmt.Sprintf("only a cgroup can hold runsc to a memory limit, and there is none (%v)", g.frame.NoMemoryCgroup),
-			"set a limit and run Cordon in a delegated cgroup, or use --runtime runc")
+			"set a limit and give Cordon a cgroup (systemd-run --scope -q -p Delegate=yes cordon …), or use --runtime runc")
 	}
 	o := g.frame.Options
 	o.Limits, o.Writable, o.Filter = asked.Limits, false, seccomp.Options{CallTag: wire.GVisorTag}
@@ -160,7 +165,7 @@ func (g *gvisorBox) describe(spec sandbox.Spec) {
 	g.info = g.holder.Info()
 	g.info.Boundary = "gVisor (runsc), on its ptrace platform"
 	g.info.Enforced["memory"] += fmt.Sprintf(", with %d MiB more for gVisor; meeting it may end the sandbox", gvisorMemory>>20)
-	g.info.Unenforced = nil
+	g.info.Notes, g.info.Unenforced = append(slices.Clip(g.info.Notes), gvisorNote), nil
 	for name, set := range map[string]bool{"cpus": spec.Limits.CPUs > 0 && !strings.HasPrefix(g.info.Enforced["cpus"], "cgroup"), "pids": spec.Limits.Pids > 0} {
 		if set {
 			delete(g.info.Enforced, name)
@@ -169,7 +174,7 @@ func (g *gvisorBox) describe(spec sandbox.Spec) {
 	}
 	slices.Sort(g.info.Unenforced)
 	if spec.Connect != nil {
-		g.info.Offline = "connections cannot be captured under runsc; use --runtime runc or --tier microvm"
+		g.info.Offline = "connections cannot be captured under runsc. To fix it, use --runtime runc, or --tier microvm"
 	}
 }
 

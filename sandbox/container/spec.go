@@ -28,7 +28,7 @@ func agentSpec(l runner.Launch, link string) (*specs.Spec, error) {
 			Args: []string{guestName}, Env: []string{wire.AgentEnv, wire.ContainerEnv + "=1", "PATH=/"}, Cwd: "/",
 			User: specs.User{UID: l.User.UID, GID: l.User.GID}, Capabilities: holding(wire.BootCapabilities...), NoNewPrivileges: true,
 			// Otherwise these two are containerd's, which the kernel spares when memory runs out.
-			Rlimits: []specs.POSIXRlimit{oci.Rlimit("RLIMIT_NOFILE", unix.RLIMIT_NOFILE, 1<<20)}, OOMScoreAdj: new(ownOOMScore()),
+			Rlimits: ownRlimits(), OOMScoreAdj: new(ownOOMScore()),
 		},
 		Mounts: []specs.Mount{
 			{Destination: wire.ContainerHost, Type: "bind", Source: "/", Options: []string{"rbind", "rprivate"}},
@@ -92,6 +92,18 @@ func holding(capabilities ...uintptr) *specs.LinuxCapabilities {
 		names = append(names, cap.FromNumber(int(c)))
 	}
 	return &specs.LinuxCapabilities{Bounding: names, Permitted: names, Effective: names, Inheritable: names, Ambient: names}
+}
+
+// ownRlimits are those of Cordon's that a child of its own would have had.
+func ownRlimits() []specs.POSIXRlimit {
+	limits := []specs.POSIXRlimit{oci.Rlimit("RLIMIT_NOFILE", unix.RLIMIT_NOFILE, 1<<20)}
+	for name, resource := range map[string]int{"RLIMIT_CPU": unix.RLIMIT_CPU, "RLIMIT_STACK": unix.RLIMIT_STACK} {
+		var own unix.Rlimit
+		if unix.Getrlimit(resource, &own) == nil {
+			limits = append(limits, specs.POSIXRlimit{Type: name, Soft: own.Cur, Hard: own.Max})
+		}
+	}
+	return limits
 }
 
 func ownOOMScore() int {

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/containerd/containerd/api/services/tasks/v1"
 	"github.com/containerd/containerd/v2/core/leases"
@@ -54,10 +55,6 @@ func (o owner) labels() map[string]string {
 }
 
 func (o owner) record(address string) error {
-	address, err := filepath.Abs(address)
-	if err != nil {
-		return err
-	}
 	return os.WriteFile(filepath.Join(o.dir, recordFile), []byte(recordVersion+address), 0o600)
 }
 
@@ -126,7 +123,13 @@ func (d *daemon) remove(id string, kill bool) error {
 		_, _ = d.TaskService().Kill(ctx, &tasks.KillRequest{ContainerID: id, Signal: uint32(unix.SIGKILL)})
 		_, _ = d.TaskService().Wait(ctx, &tasks.WaitRequest{ContainerID: id})
 	}
-	_, err := d.TaskService().Delete(ctx, &tasks.DeleteTaskRequest{ContainerID: id})
+	request := &tasks.DeleteTaskRequest{ContainerID: id}
+	_, err := d.TaskService().Delete(ctx, request)
+	// The shim has died, and containerd is itself removing the task.
+	for err != nil && strings.Contains(err.Error(), "ttrpc: closed") && ctx.Err() == nil {
+		time.Sleep(10 * time.Millisecond)
+		_, err = d.TaskService().Delete(ctx, request)
+	}
 	if gone(err) {
 		err = d.ContainerService().Delete(ctx, id)
 	}

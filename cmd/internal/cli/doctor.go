@@ -154,10 +154,14 @@ func examineTier(ctx context.Context, sup *supervisor.Supervisor, tier sandbox.T
 		if !strings.HasPrefix(info.Enforced[limit], "cgroup") {
 			f.Verdict = limited
 		}
+		// Only the runtime can be why a container has not even a fallback.
+		if tier == sandbox.Container && info.Enforced[limit] == "" {
+			f.Fix = "use --runtime runc, or --tier microvm"
+		}
 		findings = append(findings, f)
 	}
 	for i, f := range slices.Backward(findings) {
-		if f.Verdict == limited {
+		if f.Verdict == limited && f.Fix == "" {
 			findings[i].Fix = cgroupFix()
 			break
 		}
@@ -172,9 +176,10 @@ func egressFinding(tier, offline string) finding {
 	if offline == "" {
 		return finding{Subject: tier + " egress", Verdict: good, Detail: "connections are captured for the gateway"}
 	}
+	cause, fix, _ := strings.Cut(offline, ". To fix it, ")
 	return finding{
-		Subject: tier + " egress", Verdict: limited, Detail: "none: " + offline,
-		Fix: "use a kernel with nftables, and if it does not load modules on demand run: modprobe -a nft_tproxy tcp_diag",
+		Subject: tier + " egress", Verdict: limited, Detail: "none: " + cause,
+		Fix: cmp.Or(fix, "use a kernel with nftables, and if it does not load modules on demand run: modprobe -a nft_tproxy tcp_diag"),
 	}
 }
 
