@@ -57,3 +57,9 @@ func TestWhatRunscLacksIsTold(t *testing.T) {
 	}
 	u.prints("cordon doctor "+onRunsc+"| grep -o 'Fix: .*'", strings.Repeat("Fix: use --runtime runc, or --tier microvm\n", 2))
 }
+
+func TestARuntimeWithoutItsTierIsTold(t *testing.T) {
+	if r := newUser(t).pipe(bash("true"), "cordon call --runtime runsc"); r.status != 0 || !strings.Contains(r.stderr, "only with --tier container") {
+		t.Errorf("got %+v", r)
+	}
+}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/cordon-run/cordon/sandbox"
 	"github.com/cordon-run/cordon/supervisor"
 )
 
@@ -38,6 +39,7 @@ The exit status is 0 unless Cordon itself failed or was interrupted.`,
 func serveCalls(ctx context.Context, s session) error {
 	calls := supervisor.NewCallReader(os.Stdin)
 	var unsaved error
+	var ran bool
 	for {
 		call, err := nextCall(ctx, calls)
 		var result supervisor.Result
@@ -52,6 +54,10 @@ func serveCalls(ctx context.Context, s session) error {
 			return fmt.Errorf("read calls: %w", err)
 		default:
 			result = s.Do(ctx, call)
+		}
+		if !ran && result.Tier != "" && result.Tier != sandbox.Wasm {
+			s.flags.tiers.warnIfIdle(result.Tier)
+			ran = true
 		}
 		// Saved first, so that whoever reads the result finds the files.
 		unsaved = errors.Join(unsaved, s.save(result.Artifacts))

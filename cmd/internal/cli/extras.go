@@ -49,6 +49,16 @@ func (o *TierOptions) addFlags(cmd *cobra.Command) {
 	complete(cmd, "tier", tiers...)
 }
 
+// warnIfIdle tells whoever set up a tier that a call ran in another.
+func (o TierOptions) warnIfIdle(ran sandbox.Tier) {
+	if ran != "" && ran != sandbox.MicroVM && o != (TierOptions{Runtime: o.Runtime}) {
+		say("This ran on the host's kernel: --emulate, --vmm and --cold-boot count only with --tier microvm, or a rule that names it.")
+	}
+	if ran != "" && ran != sandbox.Container && o.Runtime != "" {
+		say("This ran in the %s tier: --runtime counts only with --tier container, or a rule that names it.", ran)
+	}
+}
+
 func complete(cmd *cobra.Command, flag string, values ...string) {
 	// This fails only for a flag that does not exist.
 	_ = cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp))

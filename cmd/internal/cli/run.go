@@ -186,12 +186,7 @@ func (f *runFlags) show(result supervisor.Result) (err error) {
 		fmt.Fprint(os.Stderr, result.Stderr.Text)
 	}
 	sayAll(result.Notes)
-	if result.Tier != "" && result.Tier != sandbox.MicroVM && f.tiers != (TierOptions{Runtime: f.tiers.Runtime}) {
-		say("This ran on the host's kernel: --emulate, --vmm and --cold-boot count only with --tier microvm, or a rule that names it.")
-	}
-	if result.Tier != "" && result.Tier != sandbox.Container && f.tiers.Runtime != "" {
-		say("This ran in the %s tier: --runtime counts only with --tier container, or a rule that names it.", result.Tier)
-	}
+	f.tiers.warnIfIdle(result.Tier)
 	if hosts := unlisted(result.Blocked); hosts != "" {
 		say("To allow for one run: --allow %s", hosts)
 	}
