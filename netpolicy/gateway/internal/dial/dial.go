@@ -20,11 +20,8 @@ type Func func(ctx context.Context, to netip.AddrPort) (net.Conn, error)
 
 // TCP is the real Func.
 func TCP(ctx context.Context, to netip.AddrPort) (net.Conn, error) {
-	c, err := new(net.Dialer).DialTCP(ctx, "tcp", netip.AddrPort{}, to)
-	if err != nil {
-		return nil, err
-	}
-	return c, nil
+	// DialTCP would bind first, even with no local address, which is slow and uses up ports.
+	return new(net.Dialer).DialContext(ctx, "tcp", to.String())
 }
 
 // First returns a connection to the first of addrs that answers, or else the first error. There must be an address.
