@@ -22,7 +22,8 @@ import (
 	"github.com/cordon-run/cordon/supervisor/policy"
 )
 
-// With an argument, it first sieves for primes many times.
+// With an argument, it first sieves for primes. Many short rounds, unlike a few
+// long ones, share out the spells in which a virtual machine runs slowly.
 const benchModule = `#include <stdio.h>
 #include <string.h>
 
@@ -30,7 +31,7 @@ static char composite[1 << 20];
 
 int main(int argc, char **argv) {
 	int primes = 0;
-	for (int round = 0; argc > 1 && round < 60; round++) {
+	for (int round = 0; argc > 1 && round < 6; round++) {
 		memset(composite, 0, sizeof composite);
 		for (int n = 2; n < sizeof composite; n++) {
 			if (composite[n]) continue;
@@ -110,14 +111,14 @@ func (b *bench) wasm() (err error) {
 	}
 	judge("Cordon / bubblewrap", ratio(medians[0], medians[1]), 0.5, "x")
 
-	const primes = "4921500\n"
+	const primes = "492150\n"
 	runtime := wazero.NewRuntime(ctx)
 	defer runtime.Close(ctx) //nolint:errcheck // It holds no files.
 	bare, err := bareWazero(ctx, runtime, module, primes)
 	if err != nil {
 		return err
 	}
-	if medians, err = contest("A compute-bound module", max(b.rounds/20, 3), call(`{"module": "m.wasm", "args": ["sieve"]}`, primes), bare); err == nil {
+	if medians, err = contest("A compute-bound module", max(b.rounds/2, 3), call(`{"module": "m.wasm", "args": ["sieve"]}`, primes), bare); err == nil {
 		judge("Cordon / bare wazero", ratio(medians[0], medians[1]), 1.2, "x")
 	}
 	return err
