@@ -73,7 +73,7 @@ func (r *run) count() {
 	}
 	settings, status := r.policy.Settings.Brakes, r.result.Status
 	outcome := brake.Outcome{
-		Refused: status == Denied || status == NeedsApproval,
+		Refused: status == Denied || status == NeedsApproval && !r.awaited(),
 		Failed:  status == Failed || status == Timeout || status == OutOfMemory,
 	}
 	if outcome.Failed && settings.Repeats > 0 {

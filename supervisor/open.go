@@ -44,6 +44,9 @@ type SessionOptions struct {
 	Env []string
 	// Artifacts are globs relative to the workspace, by default out/**.
 	Artifacts []string
+	// Approve, if set, is asked about each call that the policy asks about, with the
+	// call's context. Without it, such a call needs approval and does not run.
+	Approve func(context.Context, ApprovalRequest) (Approval, error)
 	// ApproveHost, if set, is asked while a connection to a host of the policy's
 	// egress.ask waits. Without it, such a connection is blocked.
 	ApproveHost func(context.Context, HostRequest) bool

@@ -31,6 +31,7 @@ type run struct {
 	original *policy.Call
 	decision policy.Decision
 	braked   bool
+	grant    grant
 	// advised says that the result tells what to do about a blocked connection.
 	advised bool
 	// ref ties the call's records together, and fault is what fail was given.
@@ -56,16 +57,16 @@ func (s *Session) Reject(ctx context.Context, id string, why error) Result {
 
 // pipeline is the one way through the supervisor.
 func (s *Session) pipeline(ctx context.Context, t task) Result {
-	r := s.attempt(ctx, t)
+	r := s.attempt(ctx, t, grant{})
 	for tries := 1; errors.Is(r.fault, errStale) && tries < 3; tries++ {
-		r = s.attempt(ctx, t)
+		r = s.attempt(ctx, t, r.grant)
 	}
 	return r.finish()
 }
 
-func (s *Session) attempt(ctx context.Context, t task) *run {
+func (s *Session) attempt(ctx context.Context, t task, earlier grant) *run {
 	start := time.Now()
-	r := &run{session: s, task: t, ref: audit.NewRef(), result: Result{ID: t.id, Status: OK}}
+	r := &run{session: s, task: t, grant: earlier, ref: audit.NewRef(), result: Result{ID: t.id, Status: OK}}
 	if err := r.perform(ctx); err != nil {
 		r.fail(err)
 	}
@@ -97,7 +98,13 @@ func (r *run) perform(ctx context.Context) error {
 	if err := r.recordCall(); err != nil {
 		return fmt.Errorf("the call did not run, as it could not be recorded: %w", err)
 	}
-	if r.decision.Action != policy.Allow || r.task.dryRun {
+	runs := r.decision.Action == policy.Allow && !r.task.dryRun
+	if !runs && !r.task.dryRun {
+		if runs, err = r.approve(ctx); err != nil {
+			return err
+		}
+	}
+	if !runs {
 		r.result.Notes = append(s.takeUntold(), r.result.Notes...)
 		r.decline()
 		return nil
@@ -129,7 +136,9 @@ func (r *run) decline() {
 	case policy.Allow:
 		outcome = "It would run in the " + string(r.decision.Tier) + " tier, or the session's if that is stronger."
 	case policy.Ask:
-		r.result.Status, outcome = NeedsApproval, "There is no one to ask, so the call did not run."
+		if r.result.Status, outcome = unapproved(r.result.Approval); r.task.dryRun {
+			outcome = "It would wait for a person's approval."
+		}
 	default:
 		r.result.Status = Denied
 	}

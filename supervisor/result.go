@@ -37,6 +37,8 @@ type Result struct {
 	Stdout   *Stream          `json:"stdout,omitempty"`
 	Stderr   *Stream          `json:"stderr,omitempty"`
 	Decision *policy.Decision `json:"decision,omitempty"`
+	// Approval is set if a person was asked.
+	Approval *Approval `json:"approval,omitempty"`
 	// Blocked lists the connections and requests that were refused, each kind once.
 	Blocked []Blocked `json:"blocked,omitempty"`
 	// Artifacts are the files that the call created or changed which match the
