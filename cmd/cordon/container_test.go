@@ -63,3 +63,10 @@ func TestARuntimeWithoutItsTierIsTold(t *testing.T) {
 		t.Errorf("got %+v", r)
 	}
 }
+
+func TestEitherProgramRunsAContainer(t *testing.T) {
+	for _, program := range []string{"container", "full"} {
+		newContainerUser(t).prints(`mkdir ~/alone; cp "$CORDON" "$CORDON"-{guest,`+program+`} ~/alone; CORDON=~/alone/cordon; cordon run --json `+
+			inContainer+`-- true | grep -o '"tier": *"[a-z]*"' | sort -u`, `"tier":"container"`+"\n")
+	}
+}

@@ -19,8 +19,8 @@ import (
 	"github.com/cordon-run/cordon/sandbox/internal/runner"
 )
 
-// Each container has a lease of the same name, made before it and removed after
-// it. Both have these labels.
+// Each container has a lease of the same name, made after it and removed before
+// it, so finding the one finds the other. Both have these labels.
 const (
 	// homeLabel identifies the folder that holds the sessions of one user's CORDON_HOME.
 	homeLabel = "cordon.v1.home"
@@ -101,13 +101,13 @@ func sweepContainers(dir string) error {
 func (d *daemon) sweep(o owner, keep string) error {
 	ctx, cancel := context.WithTimeout(context.Background(), answerTime)
 	defer cancel()
-	found, err := d.LeasesService().List(ctx, fmt.Sprintf("labels.%q==%q", homeLabel, o.home))
+	found, err := d.ContainerService().List(ctx, fmt.Sprintf("labels.%q==%q", homeLabel, o.home))
 	if err != nil {
-		return d.explain("list its leases", err)
+		return d.explain("list its containers", err)
 	}
-	for _, lease := range found {
-		if lease.ID != keep && o.leftOver(lease.Labels) {
-			err = errors.Join(err, d.remove(lease.ID, true))
+	for _, c := range found {
+		if c.ID != keep && o.leftOver(c.Labels) {
+			err = errors.Join(err, d.remove(c.ID, true))
 		}
 	}
 	return err
@@ -118,6 +118,8 @@ func (d *daemon) sweep(o owner, keep string) error {
 func (d *daemon) remove(id string, kill bool) error {
 	ctx, cancel := context.WithTimeout(context.Background(), workTime)
 	defer cancel()
+	released := make(chan error, 1)
+	go func() { released <- d.LeasesService().Delete(ctx, leases.Lease{ID: id}) }()
 	if kill {
 		// Deleting reports whatever matters of these two failing.
 		_, _ = d.TaskService().Kill(ctx, &tasks.KillRequest{ContainerID: id, Signal: uint32(unix.SIGKILL)})
@@ -130,11 +132,11 @@ func (d *daemon) remove(id string, kill bool) error {
 		time.Sleep(10 * time.Millisecond)
 		_, err = d.TaskService().Delete(ctx, request)
 	}
-	if gone(err) {
-		err = d.ContainerService().Delete(ctx, id)
+	if errLease := <-released; gone(err) {
+		err = errLease
 	}
 	if gone(err) {
-		err = d.LeasesService().Delete(ctx, leases.Lease{ID: id})
+		err = d.ContainerService().Delete(ctx, id)
 	}
 	if gone(err) {
 		return nil

@@ -130,16 +130,19 @@ func (t *task) start(ctx context.Context, spec *specs.Spec, labels map[string]st
 	work, cancel := context.WithTimeout(context.WithoutCancel(ctx), workTime)
 	defer cancel()
 	d := t.daemon
-	if _, err := d.LeasesService().Create(work, leases.WithID(t.id), leases.WithLabels(labels)); err != nil {
-		return 0, d.explain("make a lease", err)
-	}
 	if _, err := d.ContainerService().Create(work, container); err != nil {
 		return 0, d.explain("record the container", err)
 	}
+	leased := make(chan error, 1)
+	go func() {
+		_, err := d.LeasesService().Create(work, leases.WithID(t.id), leases.WithLabels(labels))
+		leased <- d.explain("make a lease", err)
+	}()
 	// The root only holds mount points, so it needs no snapshot.
 	root := &types.Mount{Type: "tmpfs", Source: "tmpfs", Options: []string{"nosuid", "mode=777", "size=64k"}}
-	if _, err := d.TaskService().Create(work, &tasks.CreateTaskRequest{ContainerID: t.id, Rootfs: []*types.Mount{root}}); err != nil {
-		return 0, d.explain("create the container", err)
+	_, err = d.TaskService().Create(work, &tasks.CreateTaskRequest{ContainerID: t.id, Rootfs: []*types.Mount{root}})
+	if err := cmp.Or(d.explain("create the container", err), <-leased); err != nil {
+		return 0, err
 	}
 	t.watch()
 	context.AfterFunc(t.ended, func() { ended(context.Cause(t.ended)) })
@@ -196,7 +199,7 @@ func (t *task) Close() error {
 		<-t.ended.Done()
 	}
 	if errors.Is(err, sandbox.ErrUnavailable) {
-		return nil // Nothing runs, and the lease lets the next start remove the records.
+		return nil // Nothing runs, and the labels let the next start remove the records.
 	}
 	return err
 }

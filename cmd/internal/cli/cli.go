@@ -61,7 +61,7 @@ the host changes only when you apply the changes.`,
 		root.AddCommand(extras.Commands...)
 	} else if len(args) == 0 || args[0] != "run" {
 		// Much works without it.
-		root.AddCommand(missingCommands(handOver())...)
+		root.AddCommand(missingCommands(handOver(fullProgram))...)
 	}
 	root.SetArgs(args)
 

@@ -2,12 +2,8 @@ package cli
 
 import (
 	"context"
-	"fmt"
 	"io"
-	"os"
-	"path/filepath"
 	"strings"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -16,10 +12,7 @@ import (
 	"github.com/cordon-run/cordon/sandbox/wasm"
 )
 
-// fullProgram lies beside cordon. Linking what it has would slow every "cordon run".
-const fullProgram = "cordon-full"
-
-// Extras are what fullProgram adds.
+// Extras are what a program adds to cordon.
 type Extras struct {
 	Backends func(TierOptions) []sandbox.Backend
 	Commands []*cobra.Command
@@ -70,26 +63,6 @@ func (o TierOptions) backends() []sandbox.Backend {
 		all = append(all, extras.Backends(o)...)
 	}
 	return append(all, wasm.New(wasm.Options{}))
-}
-
-// handOver becomes fullProgram, unless this is it already. It returns an error if it cannot.
-func handOver() error {
-	if extras != nil {
-		return nil
-	}
-	self, err := os.Executable()
-	if err == nil {
-		err = syscall.Exec(filepath.Join(filepath.Dir(self), fullProgram), os.Args, os.Environ())
-	}
-	return fmt.Errorf("%s must be installed beside %s: %w", fullProgram, self, err)
-}
-
-// missingCommands stand for the Extras' where fullProgram is missing.
-func missingCommands(why error) (commands []*cobra.Command) {
-	for _, name := range []string{"audit", "image", "policy"} {
-		commands = append(commands, &cobra.Command{Use: name, Hidden: true, DisableFlagParsing: true, RunE: func(*cobra.Command, []string) error { return why }})
-	}
-	return commands
 }
 
 // Progress shows each line written to it as Cordon's own words.

@@ -3,10 +3,8 @@ package cli
 import (
 	"cmp"
 	"fmt"
-	"os"
 	"slices"
 
-	"github.com/cordon-run/cordon/images"
 	"github.com/cordon-run/cordon/netpolicy"
 	"github.com/cordon-run/cordon/sandbox"
 	"github.com/cordon-run/cordon/supervisor/policy"
@@ -49,26 +47,4 @@ func (s *sessionFlags) scopes() (narrow []policy.Policy, err error) {
 		narrow = append(narrow, p)
 	}
 	return narrow, nil
-}
-
-// needsFullProgram reports whether a session could need what only fullProgram has.
-func (s *sessionFlags) needsFullProgram() bool {
-	heavy := func(tier sandbox.Tier, image string) bool {
-		return tier == sandbox.Container || tier == sandbox.MicroVM || image != "" && image != images.HostName
-	}
-	for _, file := range append([]string{cmp.Or(s.policyFile, policy.UserFile()), policy.CeilingFile}, s.scopeFiles...) {
-		info, err := os.Stat(file)
-		if err != nil {
-			continue
-		}
-		if !info.Mode().IsRegular() {
-			return true // A pipe can be read only once.
-		}
-		p, _ := policy.LoadCeiling(file) // The session says what is wrong with it.
-		if heavy(p.Tier, p.Image) || len(p.Images) > 0 ||
-			slices.ContainsFunc(p.Rules, func(r policy.Rule) bool { return heavy(r.Tier, r.Image) }) {
-			return true
-		}
-	}
-	return heavy(sandbox.Tier(s.tier), s.image) || !slices.Contains(tiers, s.tier)
 }

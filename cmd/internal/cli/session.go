@@ -25,8 +25,8 @@ type session struct {
 // withSession runs work in a session that the flags describe. A signal ends
 // work's context, and then decides the exit status.
 func (f *sessionFlags) withSession(work func(context.Context, session) error) error {
-	if extras == nil && f.needsFullProgram() {
-		if err := handOver(); err != nil {
+	if extras == nil {
+		if err := handOver(f.program()); err != nil {
 			return err
 		}
 	}
