@@ -3,7 +3,7 @@ LINT_VERSION := v2.15.0
 LINT := .tools/golangci-lint-$(LINT_VERSION)
 SRT := .tools/node_modules/.bin/srt
 
-.PHONY: build image demo test test-vm test-firecracker lint bench clean
+.PHONY: build image demo test test-all test-vm test-firecracker lint bench clean
 
 # Static binaries in bin/. Root's sandboxes run the agent as another user.
 # The interpreter carries no version: compiled code is cached by its hash.
@@ -25,6 +25,11 @@ test: lint
 	scripts/test.sh
 	@scripts/lab/test-firecracker.sh
 
+# What test leaves out to save time: every package for arm64, and every VM test for both users.
+test-all: lint
+	GOARCH=arm64 go vet ./...
+	scripts/test.sh ./...
+
 # The same sandbox on a stock kernel with cgroups v2, under emulation.
 test-vm:
 	scripts/lab/test-vm.sh
@@ -33,9 +38,12 @@ test-vm:
 test-firecracker:
 	@scripts/lab/test-firecracker.sh
 
+# With build's settings, so that the two share what is compiled.
+lint: export CGO_ENABLED := 0
+lint: export GOFLAGS += -trimpath
 lint: $(LINT)
 	go build ./...
-	GOARCH=arm64 go vet ./...
+	GOARCH=arm64 go vet ./guest/... ./sandbox/namespace ./sandbox/internal/... ./sandbox/microvm/internal/cpu
 	GOOS=wasip1 GOARCH=wasm go vet ./images/wasm/cordon-js
 	go vet ./...
 	$(LINT) run ./...

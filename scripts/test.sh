@@ -1,10 +1,10 @@
 #!/usr/bin/env bash
 # Runs the tests with the race detector, as root and as an ordinary user.
-# Arguments replace "./..." and go to "go test".
+# Arguments go to "go test". With none, the second user runs only some of the
+# tests of emulated VMs, which are slow; "./..." runs all for both.
 set -euo pipefail
 cd "$(dirname "$0")/.."
-# The slowest go first, so that the rest run beside them.
-[ $# -gt 0 ] || set -- ./sandbox/microvm ./cmd/cordon ./...
+asked=("$@")
 
 # A test skips, with its reason, if a program is missing; CI allows no skips.
 scripts/need.sh git make cc node perl pytest pip setpriv qemu mmdebstrap e2fsck busybox curl clang containerd runc runsc || [ -z "${CI-}" ]
@@ -36,21 +36,45 @@ export CORDON_TEST_BIN=$shared/bin CORDON_TEST_HOME=$shared/home
 # Each user builds the VM image once, for all packages. Name a folder to keep this user's.
 export CORDON_TEST_IMAGES=${CORDON_TEST_IMAGES:-$shared/images}
 
-run() {
+# Many tests mostly wait, so one more package runs than there are processors.
+go_test() { go test -race -count=1 -timeout=20m -p "$(($(nproc) + 1))" "$@"; }
+
+# run_first USER, and run_second USER WRAPPER
+run_first() {
 	echo "== Tests as $1"
-	go test -race -count=1 -timeout=20m "${@:2}"
+	if [ ${#asked[@]} -gt 0 ]; then
+		go_test "${asked[@]}"
+	else
+		# The slowest go first, so that the rest run beside them.
+		go_test ./sandbox/microvm ./cmd/cordon ./...
+	fi
+}
+
+run_second() {
+	echo "== Tests as $1"
+	if [ ${#asked[@]} -gt 0 ]; then
+		go_test -exec "$2" "${asked[@]}"
+		return
+	fi
+	local others vms status=0
+	# Inside a VM, the host's user matters to files, images and snapshots.
+	go_test -exec "$2" ./sandbox/microvm -run 'TestConformance/(host|write-through|outlives|image|root_inside)|TestAHost|Snapshot' &
+	vms=$!
+	mapfile -t others < <(go list ./... | grep -v /sandbox/microvm$)
+	go_test -exec "$2" -p "$(nproc)" -skip './^microvm$' ./cmd/cordon "${others[@]}" || status=$?
+	wait $vms && return $status
 }
 
 if [ "$(id -u)" = 0 ]; then
-	run root "$@"
+	run_first root
 	lend_containerd 61234
-	run "an ordinary user" -exec "$PWD/scripts/as-user.sh" "$@"
+	run_second "an ordinary user" "$PWD/scripts/as-user.sh"
 	exit
 fi
 ! sudo -n true 2>/dev/null || lend_containerd "$(id -u)" sudo -n
-run "$(id -un)" "$@"
+run_first "$(id -un)"
 if sudo -n true 2>/dev/null; then
-	run root -exec "sudo -n env PATH='$PATH' CI=${CI-} CORDON_TEST_BIN=$CORDON_TEST_BIN CORDON_TEST_IMAGES=$shared/root-images" "$@" || status=$?
+	run_second root "sudo -n env PATH='$PATH' CI=${CI-} CORDON_TEST_BIN=$CORDON_TEST_BIN CORDON_TEST_IMAGES=$shared/root-images" || status=$?
 	sudo -n rm -rf "$shared/root-images"
 	exit "${status-0}"
 else
