@@ -36,8 +36,7 @@ export CORDON_TEST_BIN=$shared/bin CORDON_TEST_HOME=$shared/home
 # Each user builds the VM image once, for all packages. Name a folder to keep this user's.
 export CORDON_TEST_IMAGES=${CORDON_TEST_IMAGES:-$shared/images}
 
-# Many tests mostly wait, so one more package runs than there are processors.
-go_test() { go test -race -count=1 -timeout=20m -p "$(($(nproc) + 1))" "$@"; }
+go_test() { go test -race -count=1 -timeout=20m "$@"; }
 
 # run_first USER, and run_second USER WRAPPER
 run_first() {
@@ -61,7 +60,7 @@ run_second() {
 	go_test -exec "$2" ./sandbox/microvm -run 'TestConformance/(host|write-through|outlives|image|root_inside)|TestAHost|Snapshot' &
 	vms=$!
 	mapfile -t others < <(go list ./... | grep -v /sandbox/microvm$)
-	go_test -exec "$2" -p "$(nproc)" -skip './^microvm$' ./cmd/cordon "${others[@]}" || status=$?
+	go_test -exec "$2" -skip './^microvm$' ./cmd/cordon "${others[@]}" || status=$?
 	wait $vms && return $status
 }
 
