@@ -63,11 +63,14 @@ type grant struct {
 	approval Approval
 }
 
-// approve asks about a call that the policy asks about, and reports whether it may run.
-func (r *run) approve(ctx context.Context) (bool, error) {
+// mayRun reports whether a call runs. It asks about one that the policy asks about.
+func (r *run) mayRun(ctx context.Context) (bool, error) {
+	if r.task.dryRun {
+		return false, nil
+	}
 	ask := r.session.options.Approve
 	if r.decision.Action != policy.Ask || ask == nil {
-		return false, nil
+		return r.decision.Action == policy.Allow, nil
 	}
 	request := ApprovalRequest{CallID: r.task.id, Call: r.call, Input: r.task.input(), Decision: r.decision}
 	request.Digest = digest(request.Call, request.Input)

@@ -98,11 +98,9 @@ func (r *run) perform(ctx context.Context) error {
 	if err := r.recordCall(); err != nil {
 		return fmt.Errorf("the call did not run, as it could not be recorded: %w", err)
 	}
-	runs := r.decision.Action == policy.Allow && !r.task.dryRun
-	if !runs && !r.task.dryRun {
-		if runs, err = r.approve(ctx); err != nil {
-			return err
-		}
+	runs, err := r.mayRun(ctx)
+	if err != nil {
+		return err
 	}
 	if !runs {
 		r.result.Notes = append(s.takeUntold(), r.result.Notes...)

@@ -27,10 +27,10 @@ const (
 
 var programNames = [...]string{"cordon", "cordon-container", "cordon-full"}
 
-// handOver becomes the first program that is installed and will do, unless this
-// is one that was handed over to. It returns an error if it cannot.
+// handOver becomes the first program that is installed and will do, and is for
+// cordon itself to call. It returns an error if it cannot.
 func handOver(least program) error {
-	if extras != nil || least == lightProgram {
+	if least == lightProgram {
 		return nil
 	}
 	self, err := os.Executable()

@@ -13,9 +13,9 @@ import (
 
 // A socket that is bound before it connects keeps its port from every other host, for a minute after it closes too.
 func TestConnectionsToTwoServersShareALocalPort(t *testing.T) {
-	if os.Getenv("OWN_NETWORK") == "" {
+	if os.Getenv("CORDON_TEST_OWN_NETWORK") == "" {
 		again := exec.Command("/proc/self/exe", "-test.run", t.Name())
-		again.Env = []string{"OWN_NETWORK=1"}
+		again.Env = []string{"CORDON_TEST_OWN_NETWORK=1"}
 		again.SysProcAttr = &syscall.SysProcAttr{
 			Cloneflags:  unix.CLONE_NEWUSER | unix.CLONE_NEWNET,
 			UidMappings: []syscall.SysProcIDMap{{HostID: os.Geteuid(), Size: 1}},
