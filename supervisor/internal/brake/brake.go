@@ -3,11 +3,11 @@ package brake
 
 import (
 	"fmt"
-	"slices"
 	"sync"
 	"time"
 
 	"github.com/cordon-run/cordon/supervisor/policy"
+	"github.com/cordon-run/cordon/supervisor/tally"
 )
 
 // A Stop is why a call may not run now, and how to go on.
@@ -26,9 +26,9 @@ type Outcome struct {
 // Brakes are one session's. The zero value is ready, and is safe for concurrent use.
 type Brakes struct {
 	mu       sync.Mutex
-	admitted []time.Time // within the last hour, oldest first
-	denials  int
-	repeats  int
+	admitted tally.Window
+	denials  tally.Streak
+	repeats  tally.Streak
 	last     [32]byte
 	pause    *Stop
 	until    time.Time // zero for "until resumed"
@@ -47,7 +47,7 @@ func (b *Brakes) Admit(settings policy.Brakes, now time.Time) *Stop {
 	defer b.mu.Unlock()
 	stop := b.check(settings, now)
 	if stop == nil && settings.CallsPerHour > 0 {
-		b.admitted = append(b.admitted, now)
+		b.admitted.Add(now)
 	}
 	return stop
 }
@@ -59,12 +59,9 @@ func (b *Brakes) check(settings policy.Brakes, now time.Time) *Stop {
 	if b.pause != nil {
 		return b.paused(now)
 	}
-	old, _ := slices.BinarySearchFunc(b.admitted, now.Add(-time.Hour+1), time.Time.Compare)
-	b.admitted = b.admitted[old:]
-	if most := settings.CallsPerHour; most > 0 && len(b.admitted) >= most {
-		wait := b.admitted[len(b.admitted)-most].Add(time.Hour).Sub(now)
+	if wait := b.admitted.Wait(now, time.Hour, settings.CallsPerHour); wait > 0 {
 		return &Stop{"brakes.calls_per_hour", fmt.Sprintf(
-			"The session has made its %d calls for the hour. The next can be made in %v, or once the policy allows more.", most, roundUp(wait))}
+			"The session has made its %d calls for the hour. The next can be made in %v, or once the policy allows more.", settings.CallsPerHour, roundUp(wait))}
 	}
 	return nil
 }
@@ -83,22 +80,18 @@ func roundUp(d time.Duration) time.Duration { return (d + time.Second - 1).Trunc
 func (b *Brakes) Count(settings policy.Brakes, now time.Time, o Outcome) *Stop {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.denials++; !o.Refused {
-		b.denials = 0
-	}
+	b.denials.Count(o.Refused)
 	if o.Digest != b.last {
 		b.repeats, b.last = 0, o.Digest
 	}
-	if b.repeats++; !o.Failed {
-		b.repeats = 0
-	}
+	b.repeats.Count(o.Failed)
 	switch {
 	case b.pause != nil:
 		return nil
-	case settings.Denials > 0 && b.denials >= settings.Denials:
+	case b.denials.Reached(settings.Denials):
 		b.pause = &Stop{"brakes.denials", fmt.Sprintf(
 			"The session is paused, as %d calls in a row were refused. Stop and tell the user what you need.", b.denials)}
-	case settings.Repeats > 0 && b.repeats >= settings.Repeats:
+	case b.repeats.Reached(settings.Repeats):
 		b.pause = &Stop{"brakes.repeats", fmt.Sprintf(
 			"The session is paused, as one call failed in the same way %d times in a row. Tell the user what is stuck.", b.repeats)}
 	default:
