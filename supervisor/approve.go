@@ -84,7 +84,7 @@ func (r *run) mayRun(ctx context.Context) (bool, error) {
 	request := ApprovalRequest{CallID: r.task.id, Call: r.call, Input: r.task.input(), Decision: r.decision}
 	if r.task.pin != nil {
 		var err error
-		if request.Input, err = r.task.pin(r); err != nil {
+		if request.Input, err = r.task.pin(ctx, r); err != nil {
 			return false, fmt.Errorf("the call did not run, as no one could be asked about it: %w", err)
 		}
 	}

@@ -131,6 +131,11 @@ func secretValues(state *layers.State) (values []string) {
 	return values
 }
 
+// MediaType tells a file's type from its name and its first bytes.
+func MediaType(name string, content []byte) string {
+	return artifact.MediaType(name, content[:min(len(content), 512)])
+}
+
 // StoreArtifact adds a file from elsewhere to the store. Its type follows from its name and its first bytes.
 func (s *Supervisor) StoreArtifact(name string, content io.Reader) (Artifact, error) {
 	in := &intake{room: maxArtifactBytes}

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/cordon-run/cordon/supervisor/policy"
+	"github.com/cordon-run/cordon/supervisor/published"
 	"github.com/cordon-run/cordon/vfs"
 )
 
@@ -49,6 +50,8 @@ type SessionOptions struct {
 	// Show, if set, is given each message once its files are stored, and before they
 	// are uploaded. With an error, the message is not sent.
 	Show func(callID string, d Delivery) error
+	// Shelf, if set, gives the session the Artifact tool. It is called for each use.
+	Shelf func() (published.Shelf, error)
 	// Endpoint, if set, takes the place of the policy's delivery.endpoint, and
 	// must be among its trusted ones. EndpointSource says what chose it, by default "client".
 	Endpoint, EndpointSource string

@@ -3,6 +3,7 @@ package supervisor
 import (
 	"github.com/cordon-run/cordon/sandbox"
 	"github.com/cordon-run/cordon/supervisor/policy"
+	"github.com/cordon-run/cordon/supervisor/published"
 	"github.com/cordon-run/cordon/vfs"
 )
 
@@ -50,6 +51,8 @@ type Result struct {
 	Images []Artifact `json:"images,omitempty"`
 	// Delivery is the message that SendUserMessage sent.
 	Delivery *Delivery `json:"delivery,omitempty"`
+	// Published is what the Artifact tool did.
+	Published *published.Outcome `json:"published,omitempty"`
 	// NotFound says that a file tool or a Download failed because there is no such file.
 	NotFound bool `json:"not_found,omitempty"`
 	// Changes holds all that differs from the host folder, if the call asked.

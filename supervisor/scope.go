@@ -73,6 +73,15 @@ func (s *Session) leaveParent() {
 	}
 }
 
+// Mode returns the one that the next call would meet.
+func (s *Session) Mode(ctx context.Context) (policy.Mode, error) {
+	state, err := s.currentPolicy(ctx)
+	if err != nil {
+		return "", err
+	}
+	return state.Settings.Mode, nil
+}
+
 // SetMode enters policy.Plan or, given the zero Mode, leaves it. Either restarts
 // the sandbox, and those of its scopes, at once. A mode that the policy sets cannot be left.
 func (s *Session) SetMode(ctx context.Context, mode policy.Mode) error {

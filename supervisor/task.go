@@ -35,7 +35,7 @@ type task struct {
 	input   func() json.RawMessage
 	rewrite func(json.RawMessage) task
 	// pin, if set, gives the input for a person to approve, which says more than a hook's.
-	pin func(*run) (json.RawMessage, error)
+	pin func(context.Context, *run) (json.RawMessage, error)
 }
 
 func callTask(c Call) task {
@@ -91,6 +91,8 @@ func builtinTask(t task, c Call) task {
 		t.do = func(ctx context.Context, r *run) { r.jobKill(ctx, in) }
 	case tool.Message:
 		t.call.Args, t.do = in.Paths(), func(ctx context.Context, r *run) { r.message(ctx, in) }
+	case tool.Artifact:
+		t = artifactTask(t, in)
 	default:
 		t.invalid = err
 	}

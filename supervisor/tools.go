@@ -27,13 +27,12 @@ func Tools() (list []Tool) {
 }
 
 // Tools lists the built-in tools, and then those that the session's policy declares.
-// SendUserMessage is left out if the policy denies it.
+// SendUserMessage is left out if the policy denies it, and Artifact if there is no Shelf.
 func (s *Session) Tools() []Tool {
 	_, _ = s.currentPolicy(context.Background()) // The last good one stays, and the next call tells.
-	list := Tools()
-	if !offersMessages(s.layers.Last().Classifier) {
-		list = slices.DeleteFunc(list, func(t Tool) bool { return t.Name == tool.MessageTool })
-	}
+	list := slices.DeleteFunc(Tools(), func(t Tool) bool {
+		return t.Name == tool.MessageTool && !offersMessages(s.layers.Last().Classifier) || t.Name == tool.ArtifactTool && s.options.Shelf == nil
+	})
 	for _, t := range s.layers.Last().Wasm.Tools {
 		list = append(list, Tool{Name: t.Name, Description: t.Description, InputSchema: tool.ObjectSchema(t.Schema)})
 	}

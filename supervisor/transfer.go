@@ -46,7 +46,7 @@ func transferTask(id, name string, in tool.Transfer, content *uploaded, do func(
 	}
 	t.do = func(ctx context.Context, r *run) { do(ctx, r, in) }
 	if content != nil {
-		t.pin = func(r *run) (json.RawMessage, error) { return content.pin(r.session.sup, in) }
+		t.pin = func(_ context.Context, r *run) (json.RawMessage, error) { return content.pin(r.session.sup, in) }
 	}
 	t.rewrite = func(input json.RawMessage) task {
 		other, err := tool.ParseTransfer(input)

@@ -17,7 +17,8 @@ type Call struct {
 	// Script is the command of Bash, or the code of RunCode.
 	Script string `json:"script,omitempty"`
 	// Args is a Bash call given as a program and arguments, which no shell reads, or
-	// the arguments of a Module, or the files that SendUserMessage attaches.
+	// the arguments of a Module, or the files that SendUserMessage attaches, or the
+	// action of Artifact with its artifact and thread.
 	Args []string `json:"args,omitempty"`
 	// Path is a file tool's file. For Glob and Grep it is the folder, and may be empty.
 	Path     string `json:"path,omitempty"`
@@ -47,6 +48,8 @@ func ParseCall(text string) (Call, error) {
 		call.Language = cmp.Or(language(inner), inner)
 	case tool == "Wasm":
 		call.Module = inner
+	case tool == artifactTool:
+		call.Args = strings.Fields(inner)
 	case tool == declared && inner != "":
 		call.Tool = strings.TrimSpace(inner)
 	case isFileTool(tool) || tool == uploadTool:
@@ -70,6 +73,8 @@ func (c Call) String() string {
 		inner = c.source()
 	case "RunCode":
 		inner = c.Language
+	case artifactTool:
+		inner = strings.Join(c.Args, " ")
 	}
 	if inner == "" {
 		return c.Tool

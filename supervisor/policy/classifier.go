@@ -101,8 +101,11 @@ func (c *Classifier) Decide(call Call) Decision {
 			decisive = refusal
 		}
 	}
-	if decisive.explain(s, &d); call.Tool == messageTool {
-		d = c.withAttachments(call, d)
+	decisive.explain(s, &d)
+	for _, file := range call.fileCalls() {
+		if f := c.Decide(file); f.Action.strictness() > d.Action.strictness() {
+			d.Action, d.Rule, d.Reason, d.File, d.Line = f.Action, f.Rule, f.Reason, f.File, f.Line
+		}
 	}
 	if d.Action != Deny {
 		d.Grants = c.grants(verdicts)
@@ -113,7 +116,7 @@ func (c *Classifier) Decide(call Call) Decision {
 // refuse applies the settings that deny a call whatever the rules say.
 func (c *Classifier) refuse(call Call, d Decision) (finding, bool) {
 	for _, l := range c.layers {
-		if l.Mode == Plan && (call.Tool == "Write" || call.Tool == "Edit") {
+		if l.Mode == Plan && call.changesThings() {
 			return l.refusal("mode", "The session is in plan mode, in which no file changes. Describe the change instead of making it."), true
 		}
 		if d.Tier != sandbox.Wasm && !l.allowsImage(d.Image) {

@@ -73,18 +73,6 @@ func (c *Classifier) BriefRefusal() string {
 	return ""
 }
 
-// withAttachments makes a message's decision as strict as that on reading any of its files.
-func (c *Classifier) withAttachments(message Call, d Decision) Decision {
-	for _, path := range message.Args {
-		read := message
-		read.Tool, read.Path, read.Args = "Read", path, nil
-		if r := c.Decide(read); r.Action.strictness() > d.Action.strictness() {
-			d.Action, d.Rule, d.Reason, d.File, d.Line = r.Action, r.Rule, r.Reason, r.File, r.Line
-		}
-	}
-	return d
-}
-
 // within keeps the inner choice of endpoint and token, and every restriction of either.
 func (d Delivery) within(outer Delivery) Delivery {
 	if d.Endpoint == "" || outer.Endpoint == NoUploads {

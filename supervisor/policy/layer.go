@@ -36,7 +36,7 @@ func newLayer(p Policy) (*layer, error) {
 		r.index = i
 		l.rules = append(l.rules, r)
 		switch {
-		case r.bare || r.tool == "RunCode" || r.tool == uploadTool || runsModules(r.tool):
+		case r.bare || r.tool == "RunCode" || r.tool == uploadTool || r.tool == artifactTool || runsModules(r.tool):
 			l.whole = append(l.whole, r)
 		case r.tool == "Bash":
 			l.parses = true

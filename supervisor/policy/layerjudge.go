@@ -87,6 +87,8 @@ func (r *rule) coversTool(c Call) bool {
 		return r.path.matches(c.locate(pattern.Clean(c.Module)))
 	case r.tool == uploadTool:
 		return r.path.matches(c.locate(pattern.Clean(c.Path)))
+	case r.tool == artifactTool:
+		return r.coversArtifact(c.Args)
 	case r.tool == declared:
 		return r.name == c.Tool
 	}

@@ -15,6 +15,7 @@ const maxMatch = 4096
 
 var toolNames = []string{
 	"Bash", "Read", "Write", "Edit", "Glob", "Grep", "RunCode", "Wasm", declared, "ReadOutput", "JobOutput", "JobInput", "JobKill", messageTool, uploadTool,
+	artifactTool,
 }
 
 // declared is how rules and hooks name the tools that a policy declares.
@@ -52,7 +53,7 @@ type rule struct {
 	bare    bool
 	command pattern.Pattern
 	path    pathPattern
-	// name is the language of RunCode, or that of a declared tool.
+	// name is the language of RunCode, or that of a declared tool, or the words of an Artifact rule.
 	name string
 	// byName is command with its program cut to the base name.
 	byName pattern.Pattern
@@ -109,6 +110,10 @@ func compileRule(source Rule) (*rule, *RuleError) {
 		if err := checkToolName(r.name); err != nil {
 			fault = faultAt(0, "%v", err)
 		}
+	case tool == artifactTool:
+		var words []string
+		words, fault = artifactWords(inner)
+		r.name = strings.Join(words, " ")
 	case tool == "Write":
 		return nil, faultAt(0, "Write takes no path; write Edit(%s), which covers Write too", inner)
 	case tool == "Glob" || tool == "Grep":

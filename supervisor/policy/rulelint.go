@@ -131,13 +131,15 @@ func (r *rule) includes(other *rule) bool {
 		return r.coversTool(Call{Tool: "RunCode", Language: other.name})
 	case r.bare:
 		// Path rules bind the workspace and scripts too, which a tool's name does not.
-		return r.coversTool(Call{Tool: other.tool}) && (other.bare || other.tool == "Bash" || runsModules(other.tool) || other.Action == Allow)
+		return r.coversTool(Call{Tool: other.tool}) && (other.bare || other.tool == "Bash" || runsModules(other.tool) || other.tool == artifactTool || other.Action == Allow)
 	case other.bare:
 		return false
 	case r.tool == "Bash" && r.Action != Allow:
 		return other.tool == "Bash" && r.byName.Match(other.byName.Sample())
 	case r.tool == "Bash":
 		return other.tool == "Bash" && r.command.Match(other.command.Sample())
+	case r.tool == artifactTool:
+		return other.tool == r.tool && r.coversArtifact(strings.Fields(other.name)) && len(strings.Fields(r.name)) <= len(strings.Fields(other.name))
 	case r.name != "":
 		return r.tool == other.tool && r.name == other.name
 	case r.tool == "Wasm" || r.tool == uploadTool:

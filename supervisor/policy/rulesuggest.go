@@ -74,6 +74,11 @@ func (s *suggestion) add(call Call) {
 		s.file("Read", call, call.Path)
 	case call.Tool == uploadTool:
 		s.file(uploadTool, call, call.Path)
+	case call.Tool == artifactTool && len(call.Args) > 0:
+		s.rules[artifactTool+"("+call.Args[0]+")"] = true
+		for _, file := range call.fileCalls() {
+			s.add(file)
+		}
 	case call.Tool == "Wasm":
 		s.file("Wasm", call, call.Module)
 	case !isFollowUp(call.Tool):

@@ -2,6 +2,7 @@ package output
 
 import (
 	"fmt"
+	"io"
 	"os"
 	"unicode/utf8"
 )
@@ -18,25 +19,30 @@ func Page(f *os.File, offset, limit int64) (page string, next, size int64, err e
 	if err != nil {
 		return "", 0, 0, err
 	}
-	size = info.Size()
+	page, next, err = PageOf(f, info.Size(), offset, limit)
+	return page, next, info.Size(), err
+}
+
+// PageOf is Page for anything of a known size.
+func PageOf(f io.ReaderAt, size, offset, limit int64) (page string, next int64, err error) {
 	if offset < 0 || offset > size {
-		return "", 0, size, fmt.Errorf("offset %d is outside the artifact, which has %d bytes", offset, size)
+		return "", 0, fmt.Errorf("offset %d is outside the artifact, which has %d bytes", offset, size)
 	}
 	if limit <= 0 {
-		return "", 0, size, fmt.Errorf("limit %d is not a positive number of bytes", limit)
+		return "", 0, fmt.Errorf("limit %d is not a positive number of bytes", limit)
 	}
 	limit = min(limit, 3*(size-offset))
 	from := max(0, offset-utf8.UTFMax)
 	buf := make([]byte, min(size, offset+limit+utf8.UTFMax)-from)
-	if _, err := f.ReadAt(buf, from); err != nil {
-		return "", 0, size, err
+	if n, err := f.ReadAt(buf, from); n < len(buf) {
+		return "", 0, err
 	}
 	at := int(offset - from)
 	start := charStart(buf, at)
 	buf = buf[start:]
 	_, first := utf8.DecodeRune(buf)
 	n := max(first, prefix(buf, int(limit)+at-start))
-	return text(buf[:n]), from + int64(start+n), size, nil
+	return text(buf[:n]), from + int64(start+n), nil
 }
 
 // charStart returns the start of the valid character that p[at] is in, or at.

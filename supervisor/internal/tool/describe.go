@@ -140,5 +140,6 @@ func Describe() []Description {
 		), false},
 		{"JobKill", "End a background job with all its processes, and get the rest of its output.", object(job), false},
 		describeMessage(),
+		describeArtifact(),
 	}
 }

@@ -27,6 +27,15 @@ func TestSchemasSayWhatTheParserAccepts(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
+		if d.Name == ArtifactTool { // What it takes depends on its action, which APIs have no keyword for.
+			_, _ = parseArtifact(func(fields ...field) error {
+				if len(fields) != len(schema.Properties) || slices.ContainsFunc(fields, func(f field) bool { return schema.Properties[f.name] == nil }) {
+					t.Errorf("%s does not have the parser's fields", d.InputSchema)
+				}
+				return nil
+			})
+			continue
+		}
 		agree := func(input map[string]any) bool {
 			_, parseErr := Parse(d.Name, encode(input))
 			if schemaErr := resolved.Validate(input); (parseErr == nil) != (schemaErr == nil) {

@@ -30,6 +30,7 @@ var tools = [...]struct {
 	{"JobInput", parseJobInput},
 	{"JobKill", parseJobKill},
 	{MessageTool, parseMessage},
+	{ArtifactTool, parseArtifact},
 }
 
 // ErrUnknown marks a name that no built-in tool has.
