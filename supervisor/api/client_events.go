@@ -15,7 +15,16 @@ import (
 // Events yields what happens to the sessions that the token may see, from after the
 // Seq after or, if that is negative, from now. It ends with an error, or when the server stops.
 func (c *Client) Events(ctx context.Context, after int64) iter.Seq2[Event, error] {
-	r := at(http.MethodGet, "events").where("after", strconv.FormatInt(max(after, -1), 10))
+	return c.events(ctx, at(http.MethodGet, "events").where("after", strconv.FormatInt(max(after, -1), 10)))
+}
+
+// PublishedEvents is Events for one published artifact, from now. The first has the Type
+// "published.following", and says that all later changes will come.
+func (c *Client) PublishedEvents(ctx context.Context, id string) iter.Seq2[Event, error] {
+	return c.events(ctx, at(http.MethodGet, "published", id, "events"))
+}
+
+func (c *Client) events(ctx context.Context, r request) iter.Seq2[Event, error] {
 	return func(yield func(Event, error) bool) {
 		for sent, err := range c.stream(ctx, r) {
 			var event Event

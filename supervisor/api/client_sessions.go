@@ -30,6 +30,11 @@ func (c *Client) SetTerms(ctx context.Context, session string, t Terms) (Session
 	return fetch[Session](ctx, c, at(http.MethodPatch, "sessions", session).with(t))
 }
 
+// Mode says whether a session's next call would meet plan mode.
+func (c *Client) Mode(ctx context.Context, session string) (Mode, error) {
+	return fetch[Mode](ctx, c, at(http.MethodGet, "sessions", session, "mode"))
+}
+
 // Suspend ends a session's calls and processes, and keeps its files.
 func (c *Client) Suspend(ctx context.Context, session string) (Session, error) {
 	return fetch[Session](ctx, c, at(http.MethodPost, "sessions", session, "suspend"))

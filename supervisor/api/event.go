@@ -8,9 +8,12 @@ type Event struct {
 	Time time.Time `json:"time"`
 	// Type is a thing and what became of it, such as session.suspended,
 	// call.finished or approval.pending. More may be added.
-	// Only policy.changed has no Session.
+	// Those of policy and published have no Session.
 	Type     string `json:"type"`
 	Session  string `json:"session"`
 	Call     string `json:"call,omitempty"`
 	Approval string `json:"approval,omitempty"`
+	// Artifact is a published one.
+	Artifact string `json:"artifact,omitempty"`
+	Thread   string `json:"thread,omitempty"`
 }

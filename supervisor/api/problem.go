@@ -1,6 +1,9 @@
 package api
 
-import "github.com/cordon-run/cordon/supervisor"
+import (
+	"github.com/cordon-run/cordon/supervisor"
+	"github.com/cordon-run/cordon/supervisor/published"
+)
 
 // A Code says what a client should do about a Problem. More may be added.
 type Code string
@@ -40,6 +43,8 @@ type Problem struct {
 	Paths []string `json:"paths,omitempty"`
 	// Result is that of an upload or a download that failed.
 	Result *supervisor.Result `json:"result,omitempty"`
+	// Reason says more about what was refused of a published artifact.
+	Reason published.Reason `json:"reason,omitempty"`
 }
 
 func (p *Problem) Error() string { return p.Detail }

@@ -81,6 +81,12 @@ type Killed struct {
 type Fork struct {
 	Terms
 	Checkpoint string `json:"checkpoint,omitempty" maxLength:"256" doc:"A checkpoint's id or name. Without one, the workspace as it is now."`
+	Scope      string `json:"scope,omitempty" maxLength:"262144" doc:"The text of a policy that the fork stays within, beside all of its parent's."`
+}
+
+// A Mode says what a session may change.
+type Mode struct {
+	Plan bool `json:"plan" doc:"The session or its policy is in plan mode."`
 }
 
 // A NewCheckpoint asks for a checkpoint.

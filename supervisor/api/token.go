@@ -10,6 +10,8 @@ const (
 	Agent Role = "agent"
 	// Viewer reads what the server has recorded, and changes nothing.
 	Viewer Role = "viewer"
+	// Commenter reads published artifacts and comments on them, and sees nothing else.
+	Commenter Role = "commenter"
 	// Admin does all that, answers approvals, edits the policy and issues tokens.
 	Admin Role = "admin"
 )
@@ -17,14 +19,14 @@ const (
 // A NewToken asks for a token.
 type NewToken struct {
 	Name       string `json:"name" pattern:"^[A-Za-z0-9][A-Za-z0-9._-]*$" maxLength:"64" doc:"Sessions belong to the name, so a token that replaces another of the same name has its sessions."`
-	Role       Role   `json:"role" enum:"agent,viewer,admin"`
+	Role       Role   `json:"role" enum:"agent,commenter,viewer,admin"`
 	LifetimeMS int64  `json:"lifetime_ms,omitempty" minimum:"0" maximum:"315360000000" doc:"Without it, the token does not expire."`
 }
 
 // A Token lets a client in.
 type Token struct {
 	Name      string    `json:"name"`
-	Role      Role      `json:"role" enum:"agent,viewer,admin"`
+	Role      Role      `json:"role" enum:"agent,commenter,viewer,admin"`
 	CreatedAt time.Time `json:"created_at"`
 	ExpiresAt time.Time `json:"expires_at,omitzero"`
 	// Secret is given once, when the token is made. The server keeps only a hash.
@@ -36,7 +38,7 @@ type Info struct {
 	Version string `json:"version"`
 	// Name and Role are the client's token's.
 	Name string `json:"name"`
-	Role Role   `json:"role" enum:"agent,viewer,admin"`
+	Role Role   `json:"role" enum:"agent,commenter,viewer,admin"`
 	// Workspace is the folder of a session that names none.
 	Workspace string  `json:"workspace,omitempty"`
 	Shares    []Share `json:"shares"`

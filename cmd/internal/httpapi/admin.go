@@ -62,7 +62,7 @@ func serverRoutes(r router) {
 	returns(r, op("getInfo", "GET /info", "Say who the token is, and which folders are shared"),
 		func(_ context.Context, c service.Caller, _ *struct{}) (api.Info, error) { return svc.Info(c), nil })
 	schemaOf[api.Event](r)
-	writes(r, op("followEvents", "GET /events", "Follow what happens to sessions, calls and approvals").
+	writes(r, op("followEvents", "GET /events", "Follow what happens to sessions, calls, approvals and published artifacts").
 		givesRaw("Events, each named after its type, with an Event as its data.", eventsType), r.follow)
 
 	returns(r, op("createToken", "POST /tokens", "Issue a token").about(forAdmins).creates(),

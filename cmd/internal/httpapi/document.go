@@ -39,7 +39,10 @@ func newDocument(version string) huma.Config {
 		if t.Kind() == reflect.Pointer {
 			t = t.Elem()
 		}
-		return map[string]string{"policy": "Policy", "audit": "Audit"}[path.Base(t.PkgPath())] + name
+		if strings.Contains(t.Name(), "/published.") { // A list of them.
+			return "Published" + name
+		}
+		return map[string]string{"policy": "Policy", "audit": "Audit", "published": "Published"}[path.Base(t.PkgPath())] + name
 	})
 	schemas.RegisterTypeAlias(reflect.TypeFor[policy.Limits](), reflect.TypeFor[policyLimits]())
 	format := huma.Format{

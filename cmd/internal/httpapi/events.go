@@ -127,8 +127,18 @@ func (s *Server) follow(w http.ResponseWriter, r *http.Request, c service.Caller
 		in.After = in.LastID
 	}
 	stream := newEventStream(w)
-	begin := sync.OnceValue(stream.beat)
-	return stream.end(s.svc.Follow(r.Context(), c, in.After, func(events []api.Event) error {
+	return s.relay(stream, r, c, "", in.After, stream.beat)
+}
+
+func (s *Server) followPublished(w http.ResponseWriter, r *http.Request, c service.Caller, in *InPublished) error {
+	stream, first := newEventStream(w), api.Event{Type: "published.following", Time: time.Now().UTC(), Artifact: in.Artifact}
+	return s.relay(stream, r, c, in.Artifact, -1, func() error { return send(stream, first.Type, 0, first) })
+}
+
+// relay calls begin once it knows where it goes on from.
+func (s *Server) relay(stream *eventStream, r *http.Request, c service.Caller, artifact string, after int64, begin func() error) error {
+	begin = sync.OnceValue(begin)
+	return stream.end(s.svc.Follow(r.Context(), c, artifact, after, func(events []api.Event) error {
 		for _, event := range events {
 			if err := send(stream, event.Type, event.Seq, event); err != nil {
 				return err

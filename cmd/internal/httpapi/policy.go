@@ -87,8 +87,7 @@ func draftRoutes(r router) {
 }
 
 func (o operation) tries() operation {
-	o.MaxBodyBytes = maxDraft
-	return o.about(forOverseers + " Nothing is saved and nothing runs, hooks included.")
+	return o.upTo(maxDraft, tooLarge(maxDraft)).about(forOverseers + " Nothing is saved and nothing runs, hooks included.")
 }
 
 func (o operation) saves() operation {

@@ -14,6 +14,7 @@ import (
 	"github.com/cordon-run/cordon/supervisor"
 	"github.com/cordon-run/cordon/supervisor/api"
 	"github.com/cordon-run/cordon/supervisor/api/spec"
+	"github.com/cordon-run/cordon/supervisor/published"
 )
 
 // Every route of the document is tried, so a new one cannot be forgotten.
@@ -28,12 +29,15 @@ func TestEachRouteKeepsToItsRoles(t *testing.T) {
 	var file api.ReceivedFile
 	check(t, json.Unmarshal([]byte(r.request("POST", "/api/oauth/file_upload", "--b\r\nContent-Disposition: form-data; name=file; filename=a\r\n\r\n\r\n--b--",
 		"Content-Type", "multipart/form-data; boundary=b").body), &file))
-	fill := strings.NewReplacer("{seq}", seq, "{file_uuid}", file.FileUUID, "{session}", s, "{call}", "1", "{artifact}", artifact, "{approval}", approval, "{job}", "job-1",
+	shown := owner.do(s, artifactCall(`"action": "publish", "file_path": "a.txt"`)).Published.Artifact.ID
+	must(r.Comment(r.ctx, shown, published.NewComment{Text: "t", ToAgent: true}))
+	fill := strings.NewReplacer("{published}", shown, "{thread}", "t1", "{comment}", "t1c1", "{seq}", seq, "{file_uuid}", file.FileUUID, "{session}", s, "{call}", "1", "{artifact}", artifact, "{approval}", approval, "{job}", "job-1",
 		"{checkpoint}", "c", "{port}", "80", "{name}", "owner", "{provider}", "openai", "{version}", "1", "{record}", "1", "/files", "/files?path=a.txt")
 	bodies := map[string]string{
 		"runCall": `{"name":"Bash","input":{"command":"true"}}`, "answerToolCall": `{"name":"Bash","input":{"command":"true"}}`, "startJob": `{"command":"true"}`,
 		"rollBack": `{"checkpoint":"start"}`, "createToken": `{"name":"n","role":"admin"}`, "setPolicy": "version: 1\n",
-		"addText": `{"text":"t"}`, "setBrief": `{"on":true}`,
+		"addText": `{"text":"t"}`, "setBrief": `{"on":true}`, "comment": `{"text":"t"}`, "addStep": `{"stage":"s","outcome":"o"}`,
+		"publish": `{"content":""}`, "publishVersion": `{"content":""}`,
 		"allowHost": `{"host":"a.test","port":443}`, "checkPolicy": `{"text":""}`, "replayPolicy": `{"text":"version: 1"}`, "explainPolicy": `{"text":"version: 1","subject":"a.test"}`,
 	}
 	var document struct {
@@ -42,9 +46,12 @@ func TestEachRouteKeepsToItsRoles(t *testing.T) {
 	check(t, json.Unmarshal([]byte(r.request("GET", documentPath, "", "Authorization", "").body), &document))
 	stranger := must(r.NewToken(r.ctx, api.NewToken{Name: "stranger", Role: api.Agent})).Secret
 	viewer := must(r.NewToken(r.ctx, api.NewToken{Name: "viewer", Role: api.Viewer})).Secret
-	adminsOnly := strings.Fields("killSession reviveSession getApprovalRule allow deny createToken listTokens removeToken setPolicy releaseBrakes revertPolicy allowHost")
+	adminsOnly := strings.Fields("killSession reviveSession getApprovalRule allow deny createToken listTokens removeToken setPolicy releaseBrakes revertPolicy allowHost " +
+		"publish publishVersion changePublished removePublished")
+	commenter := must(r.NewToken(r.ctx, api.NewToken{Name: "commenter", Role: api.Commenter})).Secret
+	forPeople := strings.Fields("comment handOver withdraw resolveThread reopenThread")
 	forViewersToo := strings.Fields("checkPolicy explainPolicy replayPolicy markSeen")
-	forAnyone := strings.Fields("listReceived createSession listSessions listApprovals getInfo getToolDefinitions")
+	forAnyone := strings.Fields("listPublished listReceived createSession listSessions listApprovals getInfo getToolDefinitions")
 	runsThings := strings.Fields("downloadFile exec tunnel")
 	tried := 0
 	for path, methods := range document.Paths {
@@ -58,7 +65,7 @@ func TestEachRouteKeepsToItsRoles(t *testing.T) {
 				if got.status != want && (want != http.StatusOK || got.status >= 400) {
 					t.Errorf("%s gave %d %s, want %d", o.OperationID, got.status, got.body, want)
 				}
-				if token == stranger && got.status < 400 && strings.Contains(got.body, s) {
+				if token == stranger && got.status < 400 && (strings.Contains(got.body, s) || strings.Contains(got.body, shown)) {
 					t.Errorf("%s shows another's session: %s", o.OperationID, got.body)
 				}
 			}
@@ -68,12 +75,20 @@ func TestEachRouteKeepsToItsRoles(t *testing.T) {
 			switch {
 			case o.OperationID == "followEvents":
 				continue
-			case slices.Contains(adminsOnly, id) || strings.HasPrefix(path, "/v1/policy") || strings.HasPrefix(path, "/v1/audit") || id == "getLatency" || id == "markSeen":
+			case id == "followPublished":
+				try(stranger, http.StatusNotFound)
+				continue
+			case slices.Contains(adminsOnly, id) || slices.Contains(forPeople, id) || strings.HasPrefix(path, "/v1/policy") || strings.HasPrefix(path, "/v1/audit") || id == "getLatency" || id == "markSeen":
 				try(stranger, http.StatusForbidden)
 			case slices.Contains(forAnyone, id):
 				try(stranger, http.StatusOK)
 			default:
 				try(stranger, http.StatusNotFound)
+			}
+			if id == "getInfo" || id == "getToolDefinitions" || slices.Contains(forPeople, id) || method == "GET" && strings.HasPrefix(path, "/v1/published") {
+				try(commenter, http.StatusOK)
+			} else {
+				try(commenter, http.StatusForbidden)
 			}
 			if method != "GET" && !slices.Contains(forViewersToo, id) || slices.Contains(adminsOnly, id) || slices.Contains(runsThings, id) {
 				try(viewer, http.StatusForbidden)

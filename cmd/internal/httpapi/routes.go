@@ -45,7 +45,7 @@ func (s *Server) newRoutes() http.Handler {
 	}{
 		{"Sessions", sessionRoutes}, {"Calls", callRoutes}, {"Jobs", jobRoutes}, {"Sockets", socketRoutes}, {"Files", fileRoutes},
 		{"Workspace", workspaceRoutes}, {"Messages", transcriptRoutes}, {"Approvals", approvalRoutes},
-		{"Policy", policyRoutes}, {"Audit", auditRoutes}, {"Server", serverRoutes},
+		{"Published artifacts", publishedRoutes}, {"Policy", policyRoutes}, {"Audit", auditRoutes}, {"Server", serverRoutes},
 	} {
 		group.add(router{s, described, group.tag})
 	}
@@ -107,6 +107,8 @@ type operation struct {
 	recorded bool
 	// ownBody describes a body that the handler reads. huma would read one that it knew of.
 	ownBody *huma.RequestBody
+	// tooLarge answers a body past MaxBodyBytes.
+	tooLarge error
 }
 
 // op takes a method and a path below /v1.
@@ -115,11 +117,16 @@ func op(id, route, summary string) operation {
 	return operation{Operation: huma.Operation{
 		OperationID: id, Method: method, Path: "/v1" + below, Summary: summary,
 		MaxBodyBytes: maxJSON, BodyReadTimeout: -1, RejectUnknownQueryParameters: true, Responses: map[string]*huma.Response{},
-	}}
+	}, tooLarge: tooLarge(maxJSON)}
 }
 
 func (o operation) fromRecords() operation {
 	o.recorded = true
+	return o
+}
+
+func (o operation) upTo(bytes int64, tooLarge error) operation {
+	o.MaxBodyBytes, o.tooLarge = bytes, tooLarge
 	return o
 }
 
@@ -142,7 +149,7 @@ func register[In, Out any](r router, o operation, handle func(context.Context, *
 		}
 		if o.ownBody == nil {
 			if req.ContentLength > o.MaxBodyBytes {
-				Fail(w, tooLarge(o.MaxBodyBytes))
+				Fail(w, o.tooLarge)
 				return
 			}
 			// It is what curl -d says of JSON too.

@@ -33,6 +33,10 @@ func sessionRoutes(r router) {
 		})
 	lists(r, op("listSessions", "GET /sessions", "List sessions"),
 		func(_ context.Context, c service.Caller, _ *struct{}) ([]api.Session, error) { return svc.Sessions(c) })
+	returns(r, op("getMode", "GET /sessions/{session}/mode", "Say whether a session is in plan mode"),
+		func(ctx context.Context, c service.Caller, in *InSession) (api.Mode, error) {
+			return svc.Mode(ctx, c, in.Session)
+		})
 	returns(r, op("getSession", "GET /sessions/{session}", "Describe a session").fromRecords(),
 		func(_ context.Context, c service.Caller, in *InSession) (api.Session, error) {
 			return svc.Session(c, in.Session)

@@ -88,12 +88,18 @@ func scopes(s spec.Session) (narrow []policy.Policy, err error) {
 		narrow = append(narrow, p)
 	}
 	if s.Policy != "" {
-		p, err := policy.ParseCeiling("the session's policy", []byte(s.Policy))
+		p, err := Scope(s.Policy)
 		if err != nil {
 			return nil, err
 		}
-		p.File = "" // No file holds it.
 		narrow = append(narrow, p)
 	}
 	return narrow, nil
+}
+
+// Scope reads the text of a policy that a session is to stay within.
+func Scope(text string) (policy.Policy, error) {
+	p, err := policy.ParseCeiling("the session's policy", []byte(text))
+	p.File = "" // No file holds it.
+	return p, err
 }

@@ -86,8 +86,8 @@ func TestTokensAreApart(t *testing.T) {
 	equal(t, s.post(viewer, "", initialize).status, http.StatusForbidden)
 	watcher := s.dial(viewer, path, lastOld, mcp.ClientOptions{})
 	equal(t, len(watcher.tools()), 0)
-	contains(t, watcher.call(bash("rm a.txt")).text, "changes nothing")
-	contains(t, watcher.call(params("Rollback", `{"checkpoint": "start"}`)).text, "changes nothing")
+	contains(t, watcher.call(bash("rm a.txt")).text, "agent or admin")
+	contains(t, watcher.call(params("Rollback", `{"checkpoint": "start"}`)).text, "agent or admin")
 	equal(t, must(watcher.ReadResource(s.ctx, artifact)).Contents[0].Text, "secret\n")
 }
 

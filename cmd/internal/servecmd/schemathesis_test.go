@@ -8,6 +8,7 @@ import (
 
 	"github.com/cordon-run/cordon/cmd/internal/testclients"
 	"github.com/cordon-run/cordon/supervisor/api"
+	"github.com/cordon-run/cordon/supervisor/published"
 )
 
 // $CORDON_TEST_EXAMPLES asks for that many examples of each route, and for random ones.
@@ -23,6 +24,9 @@ func TestSchemathesisFindsNoServerError(t *testing.T) {
 	spare := s.open()
 	artifact := s.do("s", bash("1", "mkdir out; echo x > out/x")).Artifacts[0].ID
 	approval := s.do("s", bash("2", "seq 2")).Approval.ID
+	admin := must(api.NewClient(api.Config{URL: s.url, Token: s.token}))
+	shown := must(admin.Publish(o.ctx, "", published.Draft{Name: "a.txt"})).ID
+	must(admin.Comment(o.ctx, shown, published.NewComment{Text: "t"}))
 
 	// Requests reach a session that exists, but for those that would take it away.
 	// An agent's token makes the sessions, so that no generated name of an image or a folder is followed.
@@ -40,11 +44,14 @@ parameters = {"path.session" = "`+spare+`"}
 [[operations]]
 include-path-regex = "^/v1/(sessions/.+/|approvals/)"
 parameters = {"path.session" = "s", "path.artifact" = "`+artifact+`", "path.call" = "1", "path.approval" = "`+approval+`"}
+[[operations]]
+include-path-regex = "^/v1/published/.+/"
+parameters = {"path.published" = "`+shown+`", "path.thread" = "t1", "path.comment" = "t1c1"}
 `)
 	args := []string{
 		"run", s.url + "/v1/openapi.json", "--no-color", "--max-examples", cmp.Or(os.Getenv("CORDON_TEST_EXAMPLES"), "8"),
 		"--checks", "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance",
-		"--exclude-operation-id-regex", "^(followEvents|watchCall)$", // They answer with streams.
+		"--exclude-operation-id-regex", "^(followEvents|followPublished|watchCall)$", // They answer with streams.
 		"--suppress-health-check", "all", "--request-timeout", "120",
 	}
 	if os.Getenv("CORDON_TEST_EXAMPLES") == "" {
@@ -56,7 +63,6 @@ parameters = {"path.session" = "s", "path.artifact" = "`+artifact+`", "path.call
 	if t.Logf("%s", out); err != nil {
 		t.Fatal(err)
 	}
-	admin := must(api.NewClient(api.Config{URL: s.url, Token: s.token}))
 	for _, session := range must(admin.Sessions(o.ctx)) {
 		if session.Owner != "the-maker" && session.Parent == "" {
 			t.Errorf("%+v was made with the wrong token", session)

@@ -3,6 +3,7 @@ package service
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"github.com/cordon-run/cordon/supervisor/api"
 )
@@ -49,14 +50,24 @@ const (
 	oversee
 	act
 	read
+	// browse is to read published artifacts, and converse to comment on them as a person.
+	browse
+	converse
 )
+
+// rights are those of each role but the admin's, which has all.
+var rights = map[api.Role][]right{api.Agent: {act, read, browse}, api.Viewer: {oversee, read, browse}, api.Commenter: {browse, converse}}
 
 func (c Caller) may(r right) error {
 	switch {
-	case c.Role == api.Admin, c.Role == api.Agent && (r == act || r == read), c.Role == api.Viewer && (r == oversee || r == read):
+	case c.Role == api.Admin, slices.Contains(rights[c.Role], r):
 		return nil
+	case r == converse && c.Role == api.Agent:
+		return Refuse(api.Forbidden, "an agent publishes and replies with the Artifact tool, under the policy; this is for a token of the role commenter or admin")
+	case r == converse:
+		return Refuse(api.Forbidden, "this needs a token of the role commenter or admin, and this one's is %q", c.Role)
 	case r == act:
-		return Refuse(api.Forbidden, "a token of the role %q changes nothing; this needs the role agent or admin", c.Role)
+		return Refuse(api.Forbidden, "this needs a token of the role agent or admin, and this one's is %q", c.Role)
 	case r == govern:
 		return Refuse(api.Forbidden, "this needs a token of the role admin, and this one's is %q", c.Role)
 	}

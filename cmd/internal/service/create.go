@@ -10,6 +10,7 @@ import (
 	"github.com/cordon-run/cordon/supervisor/api"
 	"github.com/cordon-run/cordon/supervisor/api/spec"
 	"github.com/cordon-run/cordon/supervisor/phase"
+	"github.com/cordon-run/cordon/supervisor/published"
 )
 
 // NewSession makes a session and starts its sandbox.
@@ -34,7 +35,10 @@ func (s *Service) Fork(ctx context.Context, c Caller, ref string, f api.Fork) (f
 		if parent.killed != nil {
 			return errKilled(parent.killed)
 		}
-		record := store.Session{Session: api.Session{Parent: parent.id}, Recipe: parent.recipe}
+		record := store.Session{Session: api.Session{Parent: parent.id}}
+		if record.Recipe, err = withScope(parent.recipe, f.Scope); err != nil {
+			return err
+		}
 		fork, err = s.create(ctx, c, record, f.Terms,
 			func(ctx context.Context, _ *supervisor.Supervisor, o supervisor.SessionOptions) (*supervisor.Session, error) {
 				return parent.session.Fork(ctx, f.Checkpoint, o)
@@ -72,7 +76,7 @@ func (s *Service) create(ctx context.Context, c Caller, record store.Session, t 
 	phase.End("store")
 	h := newHeld("")
 	h.worked = true
-	if err := s.open(ctx, h, record.Recipe, open); err != nil {
+	if err := s.open(ctx, h, c.Name, record.Recipe, open); err != nil {
 		return api.Session{}, s.explainOpening(ctx, api.Invalid, err)
 	}
 	h.session.Expect(supervisor.Call{Name: "Bash"}) // The likeliest next request.
@@ -146,7 +150,7 @@ func (s *Service) admitSession() error {
 }
 
 // open gives h its session.
-func (s *Service) open(ctx context.Context, h *held, r store.Recipe, open opener) error {
+func (s *Service) open(ctx context.Context, h *held, owner string, r store.Recipe, open opener) error {
 	o, err := options(r)
 	if err != nil {
 		return err
@@ -159,6 +163,12 @@ func (s *Service) open(ctx context.Context, h *held, r store.Recipe, open opener
 	}
 	o.BriefChanged = func(b supervisor.Brief) { s.noteBrief(h, b) }
 	o.Show = func(callID string, d supervisor.Delivery) error { return s.store.ShowMessage(h.id, callID, d) }
+	o.Shelf = func() (published.Shelf, error) {
+		if r.Confined {
+			return s.Shelf(Caller{Name: owner, Role: api.Agent}), nil
+		}
+		return s.Shelf(Caller{Name: owner, Role: api.Admin}), nil
+	}
 	sup, err := s.supervisor(r.Base.Machine)
 	if err != nil {
 		return err

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/cordon-run/cordon/cmd/internal/store"
 	"github.com/cordon-run/cordon/supervisor/api"
 )
 
@@ -14,11 +15,16 @@ const (
 	eventInterval = 250 * time.Millisecond
 )
 
-// Follow gives deliver the events that c sees, from after a Seq or, if that is
+// Follow gives deliver the events that c sees, or those of one published artifact, from after a Seq or, if that is
 // negative, from now, until ctx ends or the Service stops. Its first batch comes
 // at once, and any may be empty.
-func (s *Service) Follow(ctx context.Context, c Caller, after int64, deliver func([]api.Event) error) error {
-	if err := c.may(read); err != nil {
+func (s *Service) Follow(ctx context.Context, c Caller, artifact string, after int64, deliver func([]api.Event) error) error {
+	sight, err := store.Sight{Owner: c.sight(), OnlyPublished: c.may(read) != nil}, c.may(browse)
+	if artifact != "" {
+		_, err = s.artifact(c, artifact, browse)
+		sight = store.Sight{Artifact: artifact}
+	}
+	if err != nil {
 		return err
 	}
 	for {
@@ -29,7 +35,7 @@ func (s *Service) Follow(ctx context.Context, c Caller, after int64, deliver fun
 		}
 		var events []api.Event
 		if after >= 0 && after < last {
-			if events, err = s.store.Events(c.sight(), after, last); err != nil {
+			if events, err = s.store.Events(sight, after, last); err != nil {
 				return err
 			}
 		}

@@ -165,7 +165,7 @@ func (s *Service) reopen(h *held) error {
 		return err
 	}
 	h.killed = record.Killed
-	err = s.open(h.alive, h, s.current(record.Recipe),
+	err = s.open(h.alive, h, record.Owner, s.current(record.Recipe),
 		func(ctx context.Context, sup *supervisor.Supervisor, o supervisor.SessionOptions) (*supervisor.Session, error) {
 			return sup.Reopen(ctx, h.id, o)
 		})

@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/cordon-run/cordon/supervisor/api"
+	"github.com/cordon-run/cordon/supervisor/published"
 )
 
 var statuses = map[api.Code]int{
@@ -41,6 +43,12 @@ func ProblemOf(err error) *api.Problem {
 // classify gives a code to an error that has none yet.
 func classify(code api.Code, err error) *api.Problem {
 	if problem, ok := errors.AsType[*api.Problem](err); ok {
+		return problem
+	}
+	if refusal, ok := errors.AsType[*published.Refusal](err); ok {
+		codes := map[published.Reason]api.Code{published.Missing: api.NotFound, published.Invalid: api.Invalid, published.TooLarge: api.TooLarge}
+		problem := Refuse(cmp.Or(codes[refusal.Reason], api.Conflict), "%v", err)
+		problem.Reason = refusal.Reason
 		return problem
 	}
 	return Refuse(code, "%v", err)

@@ -77,8 +77,38 @@ func sameRecipe(a, b store.Recipe) bool {
 // shown is the part of a recipe that says what the workspace is.
 func shown(r store.Recipe) *spec.Session { return cmp.Or(r.Asked, &r.Base) }
 
-// options are without Approve and ApproveHost.
-func options(r store.Recipe) (o supervisor.SessionOptions, err error) {
+// maxScopes bounds how often a fork of a fork is narrowed.
+const maxScopes = 16
+
+// withScope narrows a recipe by the text of a policy, if there is one.
+func withScope(r store.Recipe, text string) (store.Recipe, error) {
+	if text == "" {
+		return r, nil
+	}
+	scope, err := launch.Scope(text)
+	if err != nil {
+		return r, classify(api.Invalid, err)
+	}
+	if key := hostKey(scope); key != "" {
+		return r, Refuse(api.Forbidden, "a fork's scope can only narrow, and so cannot have %s", key)
+	}
+	if r.Scopes = append(slices.Clip(r.Scopes), text); len(r.Scopes) > maxScopes {
+		return r, Refuse(api.Invalid, "the session is within %d scopes already, which is the most", maxScopes)
+	}
+	return r, nil
+}
+
+// options are without their functions, but for Adjust.
+func options(r store.Recipe) (supervisor.SessionOptions, error) {
+	o, err := unscopedOptions(r)
+	for _, text := range r.Scopes {
+		scope, failure := launch.Scope(text)
+		o.Narrow, err = append(o.Narrow, scope), cmp.Or(err, failure)
+	}
+	return o, err
+}
+
+func unscopedOptions(r store.Recipe) (o supervisor.SessionOptions, err error) {
 	if r.Asked == nil {
 		o, err = launch.Options(r.Base)
 		o.Keep = true

@@ -203,7 +203,7 @@ func (s *Service) Health() error {
 // Info describes the server to a caller.
 func (s *Service) Info(c Caller) api.Info {
 	info := api.Info{Version: s.config.Version, Name: c.Name, Role: c.Role, Shares: []api.Share{}}
-	if serving := s.config.Serving; serving != nil {
+	if serving := s.config.Serving; serving != nil && c.may(read) == nil {
 		info.Workspace, info.Shares = serving.Base.Workspace, append(info.Shares, serving.Shares...)
 	}
 	return info

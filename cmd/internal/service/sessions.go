@@ -11,6 +11,7 @@ import (
 	"github.com/cordon-run/cordon/supervisor"
 	"github.com/cordon-run/cordon/supervisor/api"
 	"github.com/cordon-run/cordon/supervisor/api/spec"
+	"github.com/cordon-run/cordon/supervisor/policy"
 )
 
 // find returns a session that c may use so. Another agent's is not found.
@@ -206,4 +207,14 @@ func (s *Service) ReleaseBrakes(ctx context.Context, c Caller, ref string) error
 		h.session.Resume()
 		return nil
 	})
+}
+
+// Mode says whether a session's next call would meet plan mode.
+func (s *Service) Mode(ctx context.Context, c Caller, ref string) (m api.Mode, err error) {
+	err = s.review(ctx, c, ref, read, func(ctx context.Context, h *held) error {
+		mode, err := h.session.Mode(ctx)
+		m.Plan = mode == policy.Plan
+		return err
+	})
+	return m, err
 }

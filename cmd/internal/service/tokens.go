@@ -17,7 +17,7 @@ import (
 	"github.com/cordon-run/cordon/supervisor/api"
 )
 
-var roles = []api.Role{api.Agent, api.Viewer, api.Admin}
+var roles = []api.Role{api.Agent, api.Commenter, api.Viewer, api.Admin}
 
 // NewSecret returns the secret of a token, which says what kind it is.
 func NewSecret(kind string) string { return "cordon_" + kind + "_" + strings.ToLower(rand.Text()) }
@@ -120,7 +120,7 @@ func (s *Service) NewToken(c Caller, n api.NewToken) (api.Token, error) {
 		return api.Token{}, err
 	}
 	if !slices.Contains(roles, n.Role) {
-		return api.Token{}, Refuse(api.Invalid, "there is no role %.100q; choose agent, viewer or admin", n.Role)
+		return api.Token{}, Refuse(api.Invalid, "there is no role %.100q; choose agent, commenter, viewer or admin", n.Role)
 	}
 	if strings.EqualFold(n.Name, adminName) {
 		return api.Token{}, Refuse(api.Conflict, "%s is the name of the server's own token; choose another", adminName)

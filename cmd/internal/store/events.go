@@ -7,8 +7,17 @@ const keptEvents = 10_000
 
 // announce stores an event of a session that exists.
 func announce(q querier, e api.Event) error {
-	result, err := run(q, `INSERT INTO events (time, type, owner, session, call, approval) SELECT ?, ?, owner, id, ?, ? FROM sessions WHERE id = ?`,
+	return addEvent(q, `INSERT INTO events (time, type, owner, session, call, approval) SELECT ?, ?, owner, id, ?, ? FROM sessions WHERE id = ?`,
 		ms(Now()), e.Type, e.Call, e.Approval, e.Session)
+}
+
+// announcePublished stores an event of an artifact that exists.
+func announcePublished(q querier, e api.Event) error {
+	return addEvent(q, `INSERT INTO events SELECT NULL, ?, ?, owner, '', '', '', id, ? FROM published WHERE id = ?`, ms(Now()), e.Type, e.Thread, e.Artifact)
+}
+
+func addEvent(q querier, insert string, args ...any) error {
+	result, err := run(q, insert, args...)
 	if err != nil {
 		return err
 	}
@@ -29,10 +38,18 @@ func (s *Store) LastEvent() (int64, error) {
 	return one(s.db, itself[int64], `SELECT coalesce(max(seq), 0) FROM events`)
 }
 
-// Events lists those between two Seqs, the second included, of an owner's sessions or, with no owner, of all.
-func (s *Store) Events(owner string, after, upTo int64) ([]api.Event, error) {
+// A Sight picks events. What is zero leaves none out.
+type Sight struct {
+	Owner, Artifact string
+	OnlyPublished   bool
+}
+
+// Events lists those between two Seqs, the second included.
+func (s *Store) Events(of Sight, after, upTo int64) ([]api.Event, error) {
 	fields := func(e *api.Event) []any {
-		return []any{&e.Seq, stamp{&e.Time}, &e.Type, &e.Session, &e.Call, &e.Approval}
+		return []any{&e.Seq, stamp{&e.Time}, &e.Type, &e.Session, &e.Call, &e.Approval, &e.Artifact, &e.Thread}
 	}
-	return all(s.db, fields, `SELECT seq, time, type, session, call, approval FROM events WHERE seq > ? AND seq <= ? AND ? IN ('', owner) ORDER BY seq`, after, upTo, owner)
+	return all(s.db, fields, `SELECT seq, time, type, session, call, approval, artifact, thread FROM events
+		WHERE seq > ? AND seq <= ? AND ? IN ('', owner) AND ? IN ('', artifact) AND (NOT ? OR artifact != '') ORDER BY seq`,
+		after, upTo, of.Owner, of.Artifact, of.OnlyPublished)
 }

@@ -53,8 +53,25 @@ CREATE TABLE policies (
 
 CREATE TABLE tokens (name TEXT PRIMARY KEY, hash BLOB UNIQUE, role TEXT, created INTEGER, expires INTEGER) STRICT;
 
+CREATE TABLE published (
+  id TEXT PRIMARY KEY, name TEXT, owner TEXT, editable INTEGER, created INTEGER, changed INTEGER, newest TEXT,
+  comments INTEGER, open INTEGER, waiting INTEGER, revision INTEGER, said INTEGER
+) STRICT;
+
+CREATE TABLE versions (
+  artifact TEXT REFERENCES published ON DELETE CASCADE, number INTEGER, author TEXT, size INTEGER, body TEXT, content BLOB,
+  UNIQUE (artifact, number)
+) STRICT;
+CREATE INDEX version_authors ON versions (author, size);
+
+CREATE TABLE threads (artifact TEXT REFERENCES published ON DELETE CASCADE, id TEXT, body TEXT, UNIQUE (artifact, id)) STRICT;
+
+CREATE TABLE steps (artifact TEXT REFERENCES published ON DELETE CASCADE, comment TEXT, body TEXT) STRICT;
+CREATE INDEX step_comments ON steps (artifact, comment);
+
 CREATE TABLE events (
-  seq INTEGER PRIMARY KEY, time INTEGER, type TEXT, owner TEXT, session TEXT, call TEXT, approval TEXT
+  seq INTEGER PRIMARY KEY, time INTEGER, type TEXT, owner TEXT, session TEXT, call TEXT, approval TEXT,
+  artifact TEXT DEFAULT '', thread TEXT DEFAULT ''
 ) STRICT;
 `}
 

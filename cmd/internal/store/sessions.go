@@ -25,6 +25,8 @@ type Recipe struct {
 	// Confined says that the client may use only Shares.
 	Confined bool        `json:"confined,omitempty"`
 	Shares   []api.Share `json:"shares,omitempty"`
+	// Scopes are the texts of the policies that forks were narrowed by.
+	Scopes []string `json:"scopes,omitempty"`
 }
 
 const selectSessions = `SELECT id, owner, name, parent, tier, holder, recipe, idle, created, used, expires, remove,

@@ -56,8 +56,13 @@ func TestVersion1OpensWhole(t *testing.T) {
 	approval := must(s.Approvals("agent", "", supervisor.Granted))[0]
 	got := fmt.Sprintln(session.Owner, session.Recipe.Asked.Workspace, session.Recipe.Confined, session.Recipe.Shares, session.CreatedAt.Year(),
 		call.State, call.Result.Stdout.Text, must(s.Artifacts(session.ID))[0].Path, approval.Call.Script, approval.Scope,
-		must(s.Token("cordon_example")).Role, must(s.Events("agent", 0, 1))[0].Type)
+		must(s.Token("cordon_example")).Role, must(s.Events(Sight{Owner: "agent"}, 0, 1))[0].Type)
 	if want := "agent /srv/app true [{/srv/app true}] 2026 finished done out/x seq 2 session agent session.created\n"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+	d := must(s.Discussion("mnopqrstuvwx"))
+	got = fmt.Sprintln(d.Artifact.Newest.Author, string(must(s.Content(d.Artifact.ID, 1)).Bytes), d.Threads[0].Waiting().Text, must(s.Trace(d.Artifact.ID, "t1c1"))[0].Stage)
+	if want := "admin (person) hi Why probe\n"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }

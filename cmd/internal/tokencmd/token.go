@@ -20,8 +20,9 @@ func Command() *cobra.Command {
 	return connect.Group(&cobra.Command{
 		Use:   "token",
 		Short: "Issue and revoke the tokens of a server's clients",
-		Long: `An agent makes sessions, and sees only its own. A viewer reads all, and changes
-nothing. An admin also answers approvals, edits the policy and issues tokens.
+		Long: `An agent makes sessions, and sees only its own. A commenter reads published
+artifacts and comments on them. A viewer reads all, and changes nothing. An admin
+also answers approvals, edits the policy and issues tokens.
 
 ` + connect.Where,
 		Example: `  CORDON_TOKEN=$(cordon token new builder) my-agent
@@ -33,14 +34,14 @@ nothing. An admin also answers approvals, edits the policy and issues tokens.
 func newCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "new NAME", Short: "Issue a token, and print its secret, which is never shown again", Args: connect.Takes(1, 1)}
 	var n api.NewToken
-	roles := []string{string(api.Agent), string(api.Viewer), string(api.Admin)}
-	role := cmd.Flags().String("role", roles[0], "what it may do, as a `ROLE`: agent, viewer or admin")
+	roles := []string{string(api.Agent), string(api.Commenter), string(api.Viewer), string(api.Admin)}
+	role := cmd.Flags().String("role", roles[0], "what it may do, as a `ROLE`: agent, commenter, viewer or admin")
 	cmd.Flags().Var(connect.Millis{MS: &n.LifetimeMS}, "lifetime", "let it expire after this long (default never)")
 	asJSON := cmd.Flags().Bool("json", false, "print the token as JSON")
 	_ = cmd.RegisterFlagCompletionFunc("role", cobra.FixedCompletions(roles, cobra.ShellCompDirectiveNoFileComp)) // The flag exists.
 	cmd.RunE = connect.Run(func(ctx context.Context, link *connect.Link, args []string) error {
 		if !slices.Contains(roles, *role) {
-			return fmt.Errorf("--role %q: choose agent, viewer or admin", *role)
+			return fmt.Errorf("--role %q: choose agent, commenter, viewer or admin", *role)
 		}
 		n.Name, n.Role = args[0], api.Role(*role)
 		token, err := link.NewToken(ctx, n)

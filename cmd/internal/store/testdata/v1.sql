@@ -44,8 +44,25 @@ CREATE TABLE policies (
 
 CREATE TABLE tokens (name TEXT PRIMARY KEY, hash BLOB UNIQUE, role TEXT, created INTEGER, expires INTEGER) STRICT;
 
+CREATE TABLE published (
+  id TEXT PRIMARY KEY, name TEXT, owner TEXT, editable INTEGER, created INTEGER, changed INTEGER, newest TEXT,
+  comments INTEGER, open INTEGER, waiting INTEGER, revision INTEGER, said INTEGER
+) STRICT;
+
+CREATE TABLE versions (
+  artifact TEXT REFERENCES published ON DELETE CASCADE, number INTEGER, author TEXT, size INTEGER, body TEXT, content BLOB,
+  UNIQUE (artifact, number)
+) STRICT;
+CREATE INDEX version_authors ON versions (author, size);
+
+CREATE TABLE threads (artifact TEXT REFERENCES published ON DELETE CASCADE, id TEXT, body TEXT, UNIQUE (artifact, id)) STRICT;
+
+CREATE TABLE steps (artifact TEXT REFERENCES published ON DELETE CASCADE, comment TEXT, body TEXT) STRICT;
+CREATE INDEX step_comments ON steps (artifact, comment);
+
 CREATE TABLE events (
-  seq INTEGER PRIMARY KEY, time INTEGER, type TEXT, owner TEXT, session TEXT, call TEXT, approval TEXT
+  seq INTEGER PRIMARY KEY, time INTEGER, type TEXT, owner TEXT, session TEXT, call TEXT, approval TEXT,
+  artifact TEXT DEFAULT '', thread TEXT DEFAULT ''
 ) STRICT;
 
 INSERT INTO sessions VALUES ('abcdefghijkl', 'agent', 'review', '', 'namespace', '',
@@ -57,5 +74,10 @@ INSERT INTO artifacts VALUES ('abcdefghijkl', 'aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa'
 INSERT INTO approvals VALUES ('ap_abcdefghijkl', 'abcdefghijkl', 'digest', 'granted', 0, 1,
   '{"id":"ap_abcdefghijkl","session":"abcdefghijkl","state":"granted","summary":"Bash(seq 2)","call":{"tool":"Bash","script":"seq 2"},"scope":"session","by":"admin"}');
 INSERT INTO tokens VALUES ('agent', x'cb735e269c5d57207fea2e336a35b87e386b17dc8f330760ad80f921a2c7bb0c', 'agent', 1798000000000, 0);
-INSERT INTO events VALUES (1, 1798000000000, 'session.created', 'agent', 'abcdefghijkl', '', '');
+INSERT INTO events VALUES (1, 1798000000000, 'session.created', 'agent', 'abcdefghijkl', '', '', '', '');
+INSERT INTO published VALUES ('mnopqrstuvwx', 'a.txt', '', 1, 1798000000000, 1798000000000, '{"number":1,"size":2,"media_type":"text/plain","text":true,"author":{"name":"admin","agent":false}}', 1, 1, 1, 1, 3);
+INSERT INTO versions VALUES ('mnopqrstuvwx', 1, 'admin', 2, '{"number":1,"size":2,"media_type":"text/plain","text":true,"author":{"name":"admin","agent":false}}', x'6869');
+INSERT INTO threads VALUES ('mnopqrstuvwx', 't1',
+  '{"id":"t1","comments":[{"id":"t1c1","thread":"t1","author":{"name":"design","agent":false},"text":"Why","version":1,"hand_over":{"id":"t1c1h1","by":"design","state":"open"}}]}');
+INSERT INTO steps VALUES ('mnopqrstuvwx', 't1c1', '{"stage":"probe","outcome":"allow"}');
 PRAGMA user_version = 1;
