@@ -10,18 +10,21 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cordon-run/cordon/cmd/internal/approvalcmd"
+	"github.com/cordon-run/cordon/cmd/internal/artifactcmd"
 	"github.com/cordon-run/cordon/cmd/internal/auditcmd"
 	"github.com/cordon-run/cordon/cmd/internal/benchcmd"
 	"github.com/cordon-run/cordon/cmd/internal/cli"
 	"github.com/cordon-run/cordon/cmd/internal/connect"
 	"github.com/cordon-run/cordon/cmd/internal/hookcmd"
 	"github.com/cordon-run/cordon/cmd/internal/imagecmd"
+	"github.com/cordon-run/cordon/cmd/internal/local"
 	"github.com/cordon-run/cordon/cmd/internal/mcpcmd"
 	"github.com/cordon-run/cordon/cmd/internal/policycmd"
 	"github.com/cordon-run/cordon/cmd/internal/servecmd"
 	"github.com/cordon-run/cordon/cmd/internal/sessioncmd"
 	"github.com/cordon-run/cordon/cmd/internal/setupcmd"
 	"github.com/cordon-run/cordon/cmd/internal/tokencmd"
+	"github.com/cordon-run/cordon/cmd/internal/watchcmd"
 	"github.com/cordon-run/cordon/images/oci"
 	"github.com/cordon-run/cordon/images/pull"
 	"github.com/cordon-run/cordon/images/vm"
@@ -33,9 +36,11 @@ import (
 
 func main() {
 	os.Exit(cli.Main(os.Args[1:], &cli.Extras{
-		Backends:      backends,
-		Pull:          pullImage,
-		PrintArtifact: connect.PrintArtifact,
+		Backends:         backends,
+		Pull:             pullImage,
+		PrintArtifact:    connect.PrintArtifact,
+		ArtifactCommands: artifactcmd.Commands(),
+		Shelf:            local.Shelf,
 		Commands: []*cobra.Command{
 			policycmd.Command(recordChange, auditcmd.Replay(cli.OpenAudit), auditcmd.Suggest(cli.OpenAudit)),
 			auditcmd.Command(cli.OpenAudit),
@@ -49,6 +54,7 @@ func main() {
 			tokencmd.Command(),
 			benchcmd.Command(),
 			mcpcmd.Command(),
+			watchcmd.Command(),
 		},
 	}))
 }

@@ -10,12 +10,12 @@ import (
 )
 
 func artifactCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "artifact", Short: "Read the files and the long output that calls produced"}
+	cmd := &cobra.Command{Use: "artifact", Short: "Publish files for comment, and read what calls produced"}
 	cmd.Args, cmd.RunE = cobra.NoArgs, func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
 	cmd.AddCommand(&cobra.Command{
 		Use:     "cat ID",
-		Short:   "Print an artifact's bytes",
-		Long:    "Print an artifact's bytes. One that this machine lacks is looked for on the server in $CORDON_URL.",
+		Short:   "Print a file or the long output that a call produced",
+		Long:    "Print a file or the long output that a call produced. One that this machine lacks is looked for on the server in $CORDON_URL.",
 		Example: `  cordon artifact cat "$(cordon run --json -- make | jq -r .stdout.artifact)" | less`,
 		Args:    cobra.ExactArgs(1),
 		RunE: func(_ *cobra.Command, args []string) error {
@@ -32,5 +32,8 @@ func artifactCommand() *cobra.Command {
 			})
 		},
 	})
+	if extras != nil {
+		cmd.AddCommand(extras.ArtifactCommands...)
+	}
 	return cmd
 }

@@ -11,12 +11,16 @@ import (
 	"github.com/cordon-run/cordon/sandbox/namespace"
 	"github.com/cordon-run/cordon/sandbox/wasm"
 	"github.com/cordon-run/cordon/supervisor/api/spec"
+	"github.com/cordon-run/cordon/supervisor/published"
 )
 
 // Extras are what a program adds to cordon.
 type Extras struct {
 	Backends func(TierOptions) []sandbox.Backend
 	Commands []*cobra.Command
+	// ArtifactCommands go below "cordon artifact", and Shelf is for the Artifact tool of "cordon call".
+	ArtifactCommands []*cobra.Command
+	Shelf            func() (open func() (published.Shelf, error), release func() error)
 	// Pull is for supervisor.Config.
 	Pull func(ctx context.Context, images, image string) error
 	// PrintArtifact is tried for one that this machine's store lacks, and told why.

@@ -45,7 +45,7 @@ func handOver(least program) error {
 
 // missingCommands stand for the Extras' where fullProgram is missing.
 func missingCommands(why error) (commands []*cobra.Command) {
-	for _, name := range []string{"approval", "audit", "bench", "console", "hook", "image", "mcp", "policy", "serve", "session", "setup", "token"} {
+	for _, name := range []string{"approval", "audit", "bench", "console", "hook", "image", "mcp", "policy", "serve", "session", "setup", "token", "watch"} {
 		commands = append(commands, &cobra.Command{Use: name, Hidden: true, DisableFlagParsing: true, RunE: func(*cobra.Command, []string) error { return why }})
 	}
 	return commands

@@ -50,6 +50,11 @@ func (f *sessionFlags) withSession(work func(context.Context, session) error) er
 	if err != nil {
 		return err
 	}
+	if extras != nil && extras.Shelf != nil {
+		var release func() error
+		options.Shelf, release = extras.Shelf()
+		defer release() //nolint:errcheck // What it wrote is stored.
+	}
 	doubtHosts(f.allow)
 	if f.out != "" {
 		if err := checkOut(f.out); err != nil {

@@ -11,9 +11,12 @@ import (
 	"golang.org/x/term"
 )
 
+// AtTerminal reports whether standard output is one.
+func AtTerminal() bool { return term.IsTerminal(syscall.Stdout) }
+
 // Content lets write fill standard output: exactly, unless that is a terminal.
 func Content(write func(io.Writer) error) error {
-	if !term.IsTerminal(syscall.Stdout) {
+	if !AtTerminal() {
 		return write(os.Stdout)
 	}
 	s := &screen{to: os.Stdout}

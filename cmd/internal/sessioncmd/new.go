@@ -2,13 +2,11 @@ package sessioncmd
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
@@ -16,8 +14,6 @@ import (
 	"github.com/cordon-run/cordon/cmd/internal/connect"
 	"github.com/cordon-run/cordon/cmd/internal/display"
 	"github.com/cordon-run/cordon/supervisor/api"
-	"github.com/cordon-run/cordon/supervisor/api/spec"
-	"github.com/cordon-run/cordon/supervisor/policy"
 )
 
 const defaultIdle, defaultLifetime = " (default 30m, or the server's)", " (default 24h, or the server's)"
@@ -95,7 +91,7 @@ func describe(ctx context.Context, link *connect.Link, cmd *cobra.Command, flags
 	}
 	files := slices.DeleteFunc(append([]string{n.PolicyFile}, n.ScopeFiles...), func(file string) bool { return file == "" })
 	if link.Remote() {
-		return n, enclosePolicy(&n.Session, files)
+		return n, connect.EnclosePolicy(&n.Session, files)
 	}
 	for _, file := range files {
 		// A descriptor's path would mean another file in the keeper.
@@ -117,27 +113,6 @@ func sharedHere(shares []api.Share) bool {
 		rel, err := filepath.Rel(share.Path, dir)
 		return err == nil && filepath.IsLocal(rel)
 	})
-}
-
-// enclosePolicy sends a file's text, since a server reads none for its clients.
-func enclosePolicy(s *spec.Session, files []string) error {
-	if len(files) == 0 {
-		return nil
-	} else if len(files) > 1 {
-		return errors.New("a server takes one policy from a client, to stay within beside its own; give one --policy or one --scope")
-	}
-	text, err := os.ReadFile(files[0])
-	if err != nil {
-		return fmt.Errorf("read the policy: %w", err)
-	}
-	if _, err := policy.ParseCeiling(files[0], text); err != nil {
-		return err
-	}
-	if !utf8.Valid(text) {
-		return fmt.Errorf("%s: a server takes a policy only in UTF-8; save it so", files[0])
-	}
-	s.Policy, s.PolicyFile, s.ScopeFiles = string(text), "", nil
-	return nil
 }
 
 func forkCommand() *cobra.Command {
