@@ -55,7 +55,7 @@ func (s *site) browseAs(token, place string) *tab {
 	t.visit(s.url + Path + "logo.svg")
 	t.eval(fmt.Sprintf(`localStorage.setItem("cordon.sign-in", %s)`, quote(s.keyFor(token))))
 	t.visit(s.url + Path + place)
-	t.sees(".side", "Sessions")
+	t.sees(".side", "Artifacts")
 	return t
 }
 

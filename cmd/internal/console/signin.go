@@ -35,7 +35,7 @@ func (c *Console) admit(ctx context.Context, token string) (done func(), err err
 	ctx, done, err = c.svc.Admit(ctx, token)
 	if err == nil && service.CallerFrom(ctx).Role == api.Agent {
 		done()
-		return nil, service.Refuse(api.Forbidden, `that is an agent's token, and the console takes a viewer's or an admin's; "cordon token new NAME --role viewer" issues one`)
+		return nil, service.Refuse(api.Forbidden, `that is an agent's token, and the console takes a commenter's, a viewer's or an admin's; "cordon token new NAME --role viewer" issues one`)
 	}
 	return done, err
 }

@@ -7,7 +7,7 @@ import { bind, showKeys } from "./lib/keys.js";
 import { route } from "./lib/router.js";
 import { button, notice } from "./lib/widgets.js";
 import { askToNotify, mayAsk, notify } from "./notify.js";
-import { sections } from "./sections.js";
+import { sections as allSections } from "./sections.js";
 import { signOut } from "./signin.js";
 
 export function applyTheme() {
@@ -23,6 +23,7 @@ function switchTheme() {
 
 /** @param {import("./lib/types.js").Info} info */
 export function showShell(info) {
+  const commenter = info.role === "commenter", sections = allSections.filter((s) => !commenter || s.name === "artifacts");
   const pending = h("span", { class: "count", title: "Waiting for an answer" });
   const links = sections.map((s) => h("a", { href: `#/${s.name}` }, icon(s.icon), h("span", null, s.label), s.name === "approvals" && pending));
   const main = h("main", { tabindex: -1 });
@@ -33,10 +34,10 @@ export function showShell(info) {
       h("a", { class: "brand", href: "#/", title: `Cordon ${info.version}` }, h("img", { src: "logo.svg", alt: "", width: 26, height: 26 }), "Cordon"),
       h("nav", { "aria-label": "Pages" }, links),
       h("div", { class: "account" },
-        h("div", { class: "who" }, h("strong", null, info.name), h("span", null, info.role === "admin" ? "Admin" : "Viewer, read-only")),
+        h("div", { class: "who" }, h("strong", null, info.name), h("span", null, { admin: "Admin", viewer: "Viewer, read-only", commenter: "Commenter" }[info.role])),
         h("div", { class: "tools" },
           button("", switchTheme, { kind: "quiet", icon: "theme", title: "Switch between light and dark" }),
-          mayAsk() && button("", askToNotify, { kind: "quiet", icon: "bell", title: "Notify me of messages that I did not ask for" }),
+          !commenter && mayAsk() && button("", askToNotify, { kind: "quiet", icon: "bell", title: "Notify me of messages that I did not ask for" }),
           button("", showKeys, { kind: "quiet", icon: "keyboard", title: "Keyboard shortcuts (?)" }),
           button("", signOut, { kind: "quiet", icon: "leave", title: "Sign out" })))),
     main, offline);
@@ -45,7 +46,7 @@ export function showShell(info) {
   for (const s of sections) bind(`g ${s.key}`, `Go to ${s.label}`, () => (location.hash = `#/${s.name}`));
 
   // The banner tells of a failure.
-  const countPending = coalesce(async () => fill(pending, (await list("/v1/approvals", { query: { state: "pending" } })).length || ""), () => {});
+  const countPending = coalesce(async () => commenter || fill(pending, (await list("/v1/approvals", { query: { state: "pending" } })).length || ""), () => {});
   listen(({ type }) => {
     offline.hidden = type !== "disconnected";
     if (type === "connected" || type.startsWith("approval.") || type === "session.removed") void countPending();

@@ -30,7 +30,7 @@ export function showSignIn(why) {
     h("img", { src: "logo.svg", alt: "", width: 40, height: 40 }),
     h("h1", null, "Sign in to Cordon"),
     message,
-    h("label", { class: "field" }, "A viewer's or an admin's token", token),
+    h("label", { class: "field" }, "A commenter's, a viewer's or an admin's token", token),
     h("button", { class: "button primary" }, "Sign in"),
     h("p", { class: "muted" }, "Or open the link that ", h("code", null, "cordon serve"), " printed. ", h("code", null, "cordon console"), " prints a new one."))));
   token.focus();

@@ -3,7 +3,7 @@ import { request, serverEvents } from "./api.js";
 
 /**
  * Besides the server's types there are "connected", after which anything may have changed, and "disconnected".
- * @typedef {{type: string, seq?: number, session?: string, call?: string, approval?: string}} ServerEvent
+ * @typedef {{type: string, seq?: number, session?: string, call?: string, approval?: string, artifact?: string, thread?: string}} ServerEvent
  */
 
 const tabs = new BroadcastChannel("cordon.events");

@@ -33,6 +33,7 @@ const paths = {
   sessions: "M3 5h18v14H3zM7 10l3 2.5L7 15M13 15h4",
   text: `${sheet}M9.5 13h6M9.5 17h6`,
   theme: `${ring}M12 3v18M12 8l7.5-1M12 13l9-1M12 18l7.5-1`,
+  upload: "M12 16V5M7 9l5-5 5 5M5 20h14",
 };
 
 /** @typedef {keyof typeof paths} IconName */

@@ -13,7 +13,7 @@ export const fieldsOf = (input) => (typeof input === "object" && !Array.isArray(
 
 /** The part of an input that says most about it, on one line. @param {Record<string, unknown>} input */
 export function gist(input) {
-  const value = ["command", "args", "pattern", "file_path", "path", "code", "module", "message", "job", "artifact"].map((name) => input[name]).find((v) => v) ?? "";
+  const value = ["command", "action", "args", "pattern", "file_path", "path", "code", "module", "message", "job", "artifact"].map((name) => input[name]).find((v) => v) ?? "";
   return exact((Array.isArray(value) ? value.map(asText).join(" ") : asText(value)).slice(0, 400).replace(/\s*\n\s*/g, " ⏎ "));
 }
 

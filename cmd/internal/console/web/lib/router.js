@@ -84,7 +84,7 @@ export function route(main, sections, info, entered) {
     try {
       page.parts = parts.filter(Boolean).map(decodeURIComponent);
       if (section) await (await section.load()).default(page);
-      else fill(page.root, empty("search", "There is no such page", h("a", { href: "#/" }, "Go to the sessions")));
+      else fill(page.root, empty("search", "There is no such page", h("a", { href: "#/" }, `Go to the ${sections[0].label.toLowerCase()}`)));
     } catch (error) {
       if (!isAbort(error)) fill(page.root, failure(error, () => location.reload()));
     }

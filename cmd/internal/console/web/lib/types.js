@@ -1,6 +1,6 @@
 // The API's types, as far as the console reads them. supervisor/api defines them.
 
-/** @typedef {{version: string, name: string, role: "viewer" | "admin", workspace?: string}} Info */
+/** @typedef {{version: string, name: string, role: "commenter" | "viewer" | "admin", workspace?: string}} Info */
 
 /**
  * @typedef {object} Session

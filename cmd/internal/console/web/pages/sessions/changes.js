@@ -5,7 +5,7 @@ import { download } from "../../lib/files.js";
 import { count, size } from "../../lib/format.js";
 import { exactPath } from "../../lib/text.js";
 import { button, confirm, empty, explain, notice, toast } from "../../lib/widgets.js";
-import { drawPatch, parse } from "./patch.js";
+import { drawPatch, parse } from "../../lib/patch.js";
 
 /** @import { Change, Session } from "../../lib/types.js" */
 

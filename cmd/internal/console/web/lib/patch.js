@@ -1,9 +1,9 @@
 // Draws a patch as git writes it.
-import { h } from "../../lib/dom.js";
-import { count, number } from "../../lib/format.js";
-import { icon } from "../../lib/icons.js";
-import { exact, exactPath } from "../../lib/text.js";
-import { badge, button } from "../../lib/widgets.js";
+import { h } from "./dom.js";
+import { count, number } from "./format.js";
+import { icon } from "./icons.js";
+import { exact, exactPath } from "./text.js";
+import { badge, button } from "./widgets.js";
 
 /** @typedef {{path: string, kind: "added" | "modified" | "deleted", notes: string[], lines: string[]}} FilePatch */
 
