@@ -101,6 +101,17 @@ func TestTheArtifactTool(t *testing.T) {
 	r.refused(failure(agent.Comment(r.ctx, id, published.NewComment{Text: "x"})), api.Forbidden, "Artifact tool")
 }
 
+func TestARuleForAThreadCoversItsHandOvers(t *testing.T) {
+	r := newSite(t, "rules: [{deny: Artifact(reply * t1)}]").start()
+	id, s := must(r.Publish(r.ctx, "", published.Draft{Name: "a"})).ID, r.open()
+	reply := func() supervisor.Call {
+		c := must(r.Comment(r.ctx, id, published.NewComment{Text: "Why?", ToAgent: true}))
+		return artifactCall(`"action": "reply", "id": %q, "hand_over": %q, "text": "x"`, id, c.HandOver.ID)
+	}
+	r.gives(s, reply(), supervisor.Denied, "Artifact(reply * t1)")
+	r.gives(s, reply(), supervisor.OK, "t2c2")
+}
+
 func TestAHandOverIsAnsweredOnce(t *testing.T) {
 	r := newSite(t, "").start()
 	id, mine, other := must(r.Publish(r.ctx, "", published.Draft{Name: "a"})).ID, r.open(), r.open()

@@ -38,9 +38,6 @@ func (s shelf) Publish(id string, d published.Draft, a published.Answer) (publis
 }
 
 func (s shelf) Reply(id, thread, text string, a published.Answer) (c published.Comment, err error) {
-	if thread == "" {
-		thread = discuss.ThreadOf(a.HandOver)
-	}
 	_, err = s.svc.changeThread(s.c, true, id, thread, "published.comment", func(m discuss.Move) (err error) {
 		c, err = m.Reply(text, a)
 		return err

@@ -67,6 +67,9 @@ func parseArtifact(decode decoder) (Input, error) {
 			return nil, fmt.Errorf("input.%s has no use in the action %s, which takes %s", name, in.Action, strings.Join(append([]string{"action"}, all...), ", "))
 		}
 	}
+	if in.Action == "reply" && in.Thread == "" { // The policy must see the thread that it goes to.
+		in.Thread, _, _ = strings.Cut(in.Answer.HandOver, "c")
+	}
 	return in, nil
 }
 
