@@ -102,7 +102,7 @@ func (t *turn) passGates(ctx context.Context) error {
 		return &halt{stage: "breaker", outcome: "paused", wait: retry,
 			reason: fmt.Sprintf("The policy has denied %d replies in a row. The thread is paused until a reply elsewhere on the artifact succeeds.", maxDenials)}
 	}
-	counts := t.Reply == nil && t.now.Version == 0 // Otherwise only posting is left of a turn that has counted.
+	counts := t.Reply == nil && t.now.Version == 0 && t.Failures < maxFailures // Otherwise only posting is left of a turn that has counted.
 	if counts {
 		wait := t.state.Turns.Wait(t.Clock.Now(), time.Hour, t.Turns)
 		if fresh := t.state.once("quota", wait > 0 || t.state.Told["quota"] && t.Held == "quota held"); wait > 0 {

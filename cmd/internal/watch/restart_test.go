@@ -100,6 +100,26 @@ func TestAServerThatIsAwayPutsAReplyOff(t *testing.T) {
 	equal(t, s.stages(), "triage reply")
 }
 
+func TestATurnThatKeepsFailingGetsAReply(t *testing.T) {
+	s := newSite(t, "")
+	w := s.watch()
+	s.intercept(func(out http.ResponseWriter, r *http.Request, next http.HandlerFunc) {
+		if strings.Contains(peek(r), `"analyst-`) {
+			http.Error(out, "a proxy's words", http.StatusBadGateway)
+		} else {
+			next(out, r)
+		}
+	})
+	thread := s.ask(wish)
+	for range 5 {
+		s.scan(w)
+	}
+	equal(t, s.stages(), "triage triage triage")
+	equal(t, len(w.state.Turns), 3)
+	s.has(thread, couldNot)
+	contains(t, s.trace(thread), "turn:given up reply:posted")
+}
+
 func TestTwoWatchesAnswerOnce(t *testing.T) {
 	for _, acknowledges := range []bool{true, false} {
 		t.Run(fmt.Sprint("with an acknowledgment: ", acknowledges), func(t *testing.T) {

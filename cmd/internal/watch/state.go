@@ -61,6 +61,8 @@ type task struct {
 	// Begun says that it has passed the gates, and Held names the one that last put it off.
 	Begun bool   `json:"begun,omitempty"`
 	Held  string `json:"held,omitempty"`
+	// Failures counts the turns that an error has broken off.
+	Failures int `json:"failures,omitempty"`
 	// Reply is ready to be posted. IfPublished is the one for a version that may have been published.
 	Reply       *reply `json:"reply,omitempty"`
 	IfPublished *reply `json:"if_published,omitempty"`

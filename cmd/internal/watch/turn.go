@@ -9,6 +9,9 @@ import (
 	"github.com/cordon-run/cordon/supervisor/published"
 )
 
+// maxFailures keeps one task from using up the hour's turns.
+const maxFailures = 3
+
 // A turn is one attempt at a task.
 type turn struct {
 	*Watch
@@ -124,7 +127,13 @@ func (t *turn) prepare(ctx context.Context) (err error) {
 	var r reply
 	if t.now.Version != 0 {
 		r = t.afterPublishing(t.now.Version)
+	} else if t.Failures >= maxFailures {
+		r.Text = couldNot
+		t.failed("turn", "given up", "Errors kept breaking the work off, so a fixed reply says so.", fmt.Errorf("it was tried %d times", t.Failures))
 	} else if r, err = t.work(ctx); err != nil {
+		if _, halted := errors.AsType[*halt](err); !halted && ctx.Err() == nil {
+			t.Failures++
+		}
 		return err
 	}
 	t.Reply = &r
