@@ -18,6 +18,8 @@ const (
 	maxVersions = 1000
 	maxNote     = 500
 	maxName     = 255
+	// maxLines bounds a diff's memory, which grows with the lines and not with the bytes.
+	maxLines = 500_000
 )
 
 // CheckName refuses what could not be saved as a file's name, or shown.
@@ -70,15 +72,18 @@ func NextVersion(a published.Artifact, d published.Draft, by published.Author, n
 }
 
 // Diff is a unified one of the two as text, in UTF-8. It is empty if they are the same.
-func Diff(name string, before, after []byte) string {
+func Diff(name string, before, after []byte) (string, error) {
 	if string(before) == string(after) {
-		return ""
+		return "", nil
 	}
 	head := fmt.Sprintf("diff --git a/%s b/%[1]s\n", name)
 	old, wasText := published.Text(before)
 	now, isText := published.Text(after)
 	if !wasText || !isText || old == now {
-		return fmt.Sprintf("%sBinary files a/%s and b/%[2]s differ\n", head, name)
+		return fmt.Sprintf("%sBinary files a/%s and b/%[2]s differ\n", head, name), nil
 	}
-	return head + udiff.Unified("a/"+name, "b/"+name, old, now)
+	if lines := max(strings.Count(old, "\n"), strings.Count(now, "\n")); lines > maxLines {
+		return "", Refuse(published.TooLarge, "one of the versions has %d lines, and a diff takes %d; download both to compare them", lines, maxLines)
+	}
+	return head + udiff.Unified("a/"+name, "b/"+name, old, now), nil
 }

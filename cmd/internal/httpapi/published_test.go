@@ -64,6 +64,16 @@ func TestVersions(t *testing.T) {
 	equal(t, must(r.Published(r.ctx, id)).Comments, 0)
 }
 
+func TestADiffTakesOnlySoManyLines(t *testing.T) {
+	r := newSite(t, "").start()
+	lines := bytes.Repeat([]byte("\n"), 500_000)
+	id := must(r.Publish(r.ctx, "", published.Draft{Name: "a", Content: lines})).ID
+	must(r.Publish(r.ctx, id, published.Draft{Base: 1, Content: append(lines, 'x')}))
+	contains(t, r.request("GET", "/v1/published/"+id+"/diff", "").body, "\n+x\n")
+	must(r.Publish(r.ctx, id, published.Draft{Base: 2, Content: append(lines, '\n')}))
+	r.isProblem(r.request("GET", "/v1/published/"+id+"/diff", ""), http.StatusRequestEntityTooLarge, "500001 lines, and a diff takes 500000")
+}
+
 func TestTheArtifactTool(t *testing.T) {
 	site := newSite(t, "limits: {output: 300}\nrules: [{deny: Read(.env)}, {deny: Edit(locked)}]\nsecrets: {K: {from_file: key, hosts: [a.test]}}\negress: {allow: [a.test]}")
 	write(t, site.project+"/../key", "the-secret")

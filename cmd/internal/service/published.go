@@ -153,5 +153,5 @@ func (s *Service) PublishedDiff(c Caller, id string, from, to int) (string, erro
 	if err != nil {
 		return "", err
 	}
-	return discuss.Diff(a.Name, before.Bytes, after.Bytes), nil
+	return discuss.Diff(a.Name, before.Bytes, after.Bytes)
 }
