@@ -59,7 +59,9 @@ func TestVersions(t *testing.T) {
 		r.refused(failure(r.Publish(r.ctx, "", published.Draft{Name: name})), api.Invalid, "cannot be an artifact's name")
 	}
 	for _, size := range []int{published.MaxComment + 1, maxJSON} {
-		r.isProblem(r.request("POST", "/v1/published/"+id+"/comments", `{"text": "`+strings.Repeat("x", size)+`"}`), http.StatusRequestEntityTooLarge, "16384")
+		// The server closes on a body that it will not read, and a client that is still sending may miss the answer.
+		got := r.request("POST", "/v1/published/"+id+"/comments", `{"text": "`+strings.Repeat("x", size)+`"}`, "Expect", "100-continue")
+		r.isProblem(got, http.StatusRequestEntityTooLarge, "16384")
 	}
 	equal(t, must(r.Published(r.ctx, id)).Comments, 0)
 }
