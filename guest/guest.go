@@ -8,11 +8,13 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"path"
 	"runtime"
 	"slices"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/cordon-run/cordon/guest/internal/account"
 	"github.com/cordon-run/cordon/guest/internal/agent"
 	"github.com/cordon-run/cordon/guest/internal/container"
 	"github.com/cordon-run/cordon/guest/internal/filetool"
@@ -34,7 +36,10 @@ func init() { runtime.LockOSThread() }
 // Main runs the program that the first argument names, and exits.
 func Main() {
 	var err error
+	name := "cordon-guest"
 	switch {
+	case len(os.Args) > 0 && path.Base(os.Args[0]) == path.Base(wire.SudoPath):
+		name, err = "sudo", account.Sudo(os.Args[1:])
 	case len(os.Args) == 2 && os.Args[1] == agent.FileWorker:
 		// Handled, it would interrupt an open that copies a file up, and Go would retry for ever.
 		signal.Ignore(unix.SIGXFSZ)
@@ -60,7 +65,7 @@ func Main() {
 		err = errors.New("this is the agent inside Cordon's sandboxes; run cordon instead")
 	}
 	if err != nil && !errors.Is(err, io.EOF) {
-		fmt.Fprintln(os.Stderr, "cordon-guest:", err)
+		fmt.Fprintln(os.Stderr, name+":", err)
 		os.Exit(1)
 	}
 	os.Exit(0)

@@ -21,11 +21,14 @@ var aptAsRoot = File{Path: "/etc/apt/apt.conf.d/00cordon", Data: "APT::Sandbox::
 // Compose returns the image as a sandbox sees it: copy-on-write, with /tmp, the
 // named cache and Cordon's settings. It shows nothing of the host's.
 func (r *Root) Compose(o HostOptions) (*Image, error) {
+	if r.Dir == "" {
+		return r.composeHost(o)
+	}
 	h := &hostImage{HostOptions: o, Image: Image{Release: func() {}}, home: r.findHome(o.OneID), shell: cmp.Or(r.Shell, "/bin/sh"), bare: true}
 	h.addBareEnv()
 	for _, pair := range r.env {
 		if key, _, ok := strings.Cut(pair, "="); ok && key != "" && !strings.Contains(pair, "\x00") {
-			h.Env = append(slices.DeleteFunc(h.Env, func(old string) bool { return strings.HasPrefix(old, key+"=") }), pair)
+			h.setEnv(pair)
 		}
 	}
 	switch filepath.Base(r.Shell) {
@@ -44,8 +47,16 @@ func (r *Root) Compose(o HostOptions) (*Image, error) {
 	return &h.Image, nil
 }
 
+func (h *hostImage) setEnv(pair string) {
+	key, _, _ := strings.Cut(pair, "=")
+	h.Env = append(slices.DeleteFunc(h.Env, func(old string) bool { return strings.HasPrefix(old, key+"=") }), pair)
+}
+
 // findHome passes over the folders that accounts such as nobody's are given.
 func (r *Root) findHome(oneID bool) string {
+	if r.furnished {
+		return FurnishedHome
+	}
 	if home := r.setting("HOME"); filepath.IsAbs(home) {
 		return filepath.Clean(home)
 	}
@@ -74,19 +85,33 @@ func (r *Root) addSettings(h *hostImage) error {
 	if h.OneID && r.isDir(filepath.Dir(aptAsRoot.Path)) {
 		h.Files = append(h.Files, aptAsRoot)
 	}
+	if r.furnished {
+		// Most images' /etc/profile puts a PATH of its own in the place of the image's.
+		quoted := strings.ReplaceAll(h.furnish(cmp.Or(r.setting("PATH"), defaultPath)), "'", `'\''`)
+		h.Files = slices.Concat(h.Files, r.accounts, []File{{Path: "/etc/profile.d/00-cordon.sh", Data: "PATH='" + quoted + "'\n"}})
+	}
 	return err
 }
 
 // addScratch supplies HOME only if the image has none.
 func (r *Root) addScratch(h *hostImage) error {
-	if err := h.addScratch(); err != nil {
+	if err := h.addSharedScratch(); err != nil {
 		return err
 	}
 	l := &h.Layers[len(h.Layers)-1]
 	if r.isDir(h.home) || !mayMount(h.home) || h.covered(h.home) {
 		l.Mounts = slices.DeleteFunc(l.Mounts, func(m vfs.Mount) bool { return m.Sub == "home" })
 	}
-	// There may be several users. No sandbox sees the folder above these, to put a link there.
+	return nil
+}
+
+// addSharedScratch is addScratch for several users.
+func (h *hostImage) addSharedScratch() error {
+	if err := h.addScratch(); err != nil {
+		return err
+	}
+	l := h.Layers[len(h.Layers)-1]
+	// No sandbox sees the folder above these, to put a link there.
 	for _, m := range l.Mounts[:2] {
 		dir := filepath.Join(l.Source, m.Sub)
 		if err := errors.Join(makeDir(dir), os.Chmod(dir, 0o777|fs.ModeSticky)); err != nil {

@@ -16,6 +16,9 @@ const HostName = "host"
 // ownHome is HOME where it need not have the path of the user's.
 const ownHome = "/home/sandbox"
 
+// scratchFolder holds HOME and /tmp, in a sandbox's own folder.
+const scratchFolder = "scratch"
+
 // HostOptions say how the host image fits into its sandbox.
 type HostOptions struct {
 	// Dir is an existing folder for HOME, /tmp and what is written to caches.
@@ -94,7 +97,7 @@ func isShared(dir string) bool {
 }
 
 func (h *hostImage) addScratch() error {
-	dir := filepath.Join(h.Dir, "scratch")
+	dir := filepath.Join(h.Dir, scratchFolder)
 	h.Layers = append(h.Layers, vfs.Layer{Access: vfs.Scratch, Source: dir, Mounts: []vfs.Mount{
 		{Sub: "tmp", At: "/tmp"}, {Sub: "var-tmp", At: "/var/tmp"}, {Sub: "home", At: h.home},
 	}})

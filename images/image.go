@@ -20,8 +20,11 @@ type Image struct {
 }
 
 // A File is a regular file holding Data or, if Link is set, a symbolic link.
+// A Path that ends in a slash is a folder.
 type File struct {
 	Path, Data, Link string
+	// Unless, if set, is text that spares a file in a writable root which holds it.
+	Unless string
 }
 
 // A User is the account that the workload has inside the sandbox.

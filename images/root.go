@@ -23,7 +23,7 @@ const maxSetting = 1 << 20
 type Root struct {
 	// ID is the digest of its configuration, and so stands for its files too.
 	Name, ID string
-	// Dir holds the image's files. Owned says that they have the image's owners.
+	// Dir holds the image's files, and is empty for FurnishedHost. Owned says that they have the image's owners.
 	Dir   string
 	Owned bool
 	User  User
@@ -32,6 +32,9 @@ type Root struct {
 
 	env  []string
 	home string
+	// accounts are the files that a furnished image needs for its user.
+	furnished bool
+	accounts  []File
 }
 
 // Inspect finds an image's user and shell.

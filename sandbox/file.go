@@ -26,6 +26,12 @@ type (
 	FilePatch = wire.FilePatch
 	// FileDelete removes a file.
 	FileDelete = wire.FileDelete
+	// FileManage works on names and attributes.
+	FileManage = wire.FileManage
+	// FileEvent is a line of what follows its reply.
+	FileEvent = wire.FileEvent
+	// FileEntry describes a file.
+	FileEntry = wire.FileEntry
 	// FileReply is the answer, as text for a model.
 	FileReply = wire.FileReply
 )

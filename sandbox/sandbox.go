@@ -76,6 +76,10 @@ type Spec struct {
 	Dir string
 	// Image names the root file system. Empty means the tier's default.
 	Image string
+	// Furnished gives the image the layout of a machine of one's own: an account
+	// "user" that has sudo, and a root folder that can be written. Of the host's
+	// image, which is then every tier's default, it has only the system folders.
+	Furnished bool
 	// Images is the folder that keeps built images, and is made when needed.
 	Images string
 	// Fetch, if set, is asked to put into Images an OCI image that is not there.
@@ -151,6 +155,12 @@ type Expecter interface {
 	Expect()
 }
 
+// A Meter is a Sandbox that can say what its workload uses.
+type Meter interface {
+	// Measure gives the processor time so far, and the present memory without mapped files.
+	Measure(context.Context) (cpu time.Duration, memory int64, err error)
+}
+
 // Info says how much of its Spec a sandbox could honour.
 type Info struct {
 	// Image is the name of the root file system.
@@ -194,6 +204,16 @@ type Command struct {
 	Args []string
 	// Script, if there are no Args, reaches bash byte for byte.
 	Script string
+	// Login runs the Script in a login shell or, if it is empty, starts an interactive one.
+	Login bool
+	// AsRoot runs it as root, in a furnished sandbox.
+	AsRoot bool
+	// Exact fails if Dir is gone.
+	Exact bool
+	// Started, if set, is given the process's id before any output.
+	Started func(pid int)
+	// Signals are each sent to all of the command's processes.
+	Signals <-chan syscall.Signal
 	// Env adds to and replaces the sandbox's environment.
 	Env []string
 	// Stdin is at its end if nil. Exec does not wait for a read that blocks.

@@ -100,6 +100,19 @@ func (q *Quota) Check(unlinked func() int64) (used int64, over bool) {
 	return q.used.bytes, q.over
 }
 
+// Used returns the bytes in use: as they are now if there are few files, and
+// otherwise as Check last found them.
+func (q *Quota) Used() int64 {
+	const few = 10_000
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	used := q.used
+	if used.inodes < few {
+		used, _ = q.measure()
+	}
+	return used.bytes
+}
+
 // Hasten makes the next Check measure, if that costs little beside work that
 // took the given time. Free space can hide a short burst of writing, when
 // others free more meanwhile. That they free just as much is left to the next walk.

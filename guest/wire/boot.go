@@ -8,6 +8,10 @@ const (
 	OwnDir = "/.cordon"
 	// AgentPath is where a sandbox sees the agent's own binary.
 	AgentPath = OwnDir + "/guest"
+	// SudoPath is a link to it in a furnished sandbox. By that name it changes user.
+	SudoPath = OwnDir + "/bin/sudo"
+	// BootID, if it is masked, shows an id of the sandbox's own.
+	BootID = "/proc/sys/kernel/random/boot_id"
 	// CallTag is RLIMIT_LOCKS, which Linux inherits and never enforces. The
 	// agent sets it to the stream's number, and the workload's filter refuses to
 	// change it, so a process belongs to its call however it detaches itself.
@@ -192,12 +196,15 @@ func layer(c *codec, l *Layer) {
 // A Path that ends in a slash is a folder.
 type File struct {
 	Path, Data, Link string
+	// Unless, if set, is text that spares a file in an Image which holds it.
+	Unless string
 }
 
 func file(c *codec, f *File) {
 	text(c, &f.Path)
 	text(c, &f.Data)
 	text(c, &f.Link)
+	text(c, &f.Unless)
 }
 
 // A Mount puts a file system at a path in the sandbox.

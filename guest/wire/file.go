@@ -1,6 +1,9 @@
 package wire
 
-import "io"
+import (
+	"io"
+	"syscall"
+)
 
 // A FileRequest is one call of a file tool. Exactly one of its pointers is set.
 // Relative paths start at the current folder, and "~/" at $HOME.
@@ -16,6 +19,9 @@ type FileRequest struct {
 	Insert   *FileInsert   `json:"insert,omitempty"`
 	Patch    *FilePatch    `json:"patch,omitempty"`
 	Delete   *FileDelete   `json:"delete,omitempty"`
+	Manage   *FileManage   `json:"manage,omitempty"`
+	// AsRoot works as root, in a furnished sandbox.
+	AsRoot bool `json:"as_root,omitempty"`
 	// Editor makes a Read list a folder too, and words the reply for Anthropic's text editor.
 	Editor bool `json:"editor,omitempty"`
 	// In is the content of an upload. Out receives that of a download or an image,
@@ -34,6 +40,8 @@ type FileReply struct {
 	Failed bool `json:"failed,omitempty"`
 	// NotFound reports that it failed because the file does not exist.
 	NotFound bool `json:"not_found,omitempty"`
+	// Errno is the system's reason for a failure, if it gave one.
+	Errno syscall.Errno `json:"errno,omitempty"`
 	// Image reports that a Read found an image, whose bytes follow.
 	Image bool `json:"image,omitempty"`
 	// Size is that of a download's file, when it was opened.
@@ -67,6 +75,8 @@ type FileUpload struct {
 	Executable bool   `json:"executable,omitempty"`
 	// Staging names the file that holds the content until all has come.
 	Staging string `json:"staging"`
+	// Labels, unless nil, take the place of the file's.
+	Labels map[string]string `json:"labels,omitzero"`
 	// Abandon only removes that file, after an upload that was killed.
 	Abandon bool `json:"abandon,omitempty"`
 }

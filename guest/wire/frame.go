@@ -16,7 +16,7 @@ import (
 )
 
 // Version changes whenever a message does. Both sides must have the same one.
-const Version = 10
+const Version = 11
 
 const (
 	headerSize = 9

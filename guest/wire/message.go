@@ -35,6 +35,7 @@ const (
 	kindDial
 	kindConnected
 	kindExpect
+	kindStarted
 )
 
 func newMessage(k kind) Message {
@@ -79,6 +80,8 @@ func newMessage(k kind) Message {
 		return new(Connected)
 	case kindExpect:
 		return new(Expect)
+	case kindStarted:
+		return new(Started)
 	}
 	return nil
 }
@@ -127,6 +130,10 @@ type Exec struct {
 	Files bool
 	// Census starts nothing. Its Exit counts every stream's processes as Left.
 	Census bool
+	// Measure has that Exit give their CPU so far, and as PeakMemory their present sum.
+	Measure bool
+	// Announce asks for Started, and Exact refuses a Dir that is missing.
+	Announce, Exact bool
 	// Stdin says that input follows. Otherwise it is at its end.
 	Stdin bool
 	// Attach makes a descriptor the input instead. It is sent beside the stream.
@@ -148,6 +155,9 @@ func (m *Exec) fields(c *codec) {
 	text(c, &m.Dir)
 	flag(c, &m.Files)
 	flag(c, &m.Census)
+	flag(c, &m.Measure)
+	flag(c, &m.Announce)
+	flag(c, &m.Exact)
 	flag(c, &m.Stdin)
 	flag(c, &m.Attach)
 	flag(c, &m.Merge)
@@ -155,6 +165,12 @@ func (m *Exec) fields(c *codec) {
 	list(c, &m.Rlimits, rlimit)
 	number(c, &m.Owner)
 }
+
+// Started comes before a stream's Data, once its process runs its program.
+type Started struct{ PID int }
+
+func (*Started) kind() kind        { return kindStarted }
+func (m *Started) fields(c *codec) { number(c, &m.PID) }
 
 // A Channel is one of a process's standard files.
 type Channel uint8

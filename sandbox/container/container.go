@@ -100,6 +100,7 @@ type shared interface {
 	sandbox.Sandbox
 	sandbox.Dialer
 	sandbox.Expecter
+	sandbox.Meter
 	OpenMount(layer int, m vfs.Mount) (int, error)
 }
 

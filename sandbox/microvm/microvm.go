@@ -134,7 +134,7 @@ func (b *backend) useImage(ctx context.Context, spec sandbox.Spec) (image *vm.Im
 		return nil, errors.New("a microVM needs a folder to keep its images in, and Spec.Images is empty")
 	}
 	store := vm.Open(spec.Images)
-	if spec.Image == "" || runner.IsBuilt(spec) {
+	if !spec.Furnished && (spec.Image == "" || runner.IsBuilt(spec)) {
 		image, err = store.Use(ctx, cmp.Or(spec.Image, vm.Base), b.Progress)
 	} else if _, err = runner.WithImage(ctx, spec, sandbox.MicroVM); err == nil {
 		image, err = store.UseKernel(ctx, b.Progress)

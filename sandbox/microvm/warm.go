@@ -89,7 +89,7 @@ func (w *warm) Fresh() bool {
 
 func (w *warm) Fits(spec sandbox.Spec) bool {
 	was := w.spec
-	return spec.Image == was.Image && spec.Images == was.Images && spec.Limits == was.Limits && (spec.Connect == nil) == (was.Connect == nil) &&
+	return spec.Image == was.Image && spec.Furnished == was.Furnished && spec.Images == was.Images && spec.Limits == was.Limits && (spec.Connect == nil) == (was.Connect == nil) &&
 		// The monitor is running, and can be shown no less than it has been.
 		!slices.ContainsFunc(hiddenFromMonitor(spec), func(path string) bool { return !slices.Contains(w.config.Hidden, path) && images.InSystem(path) })
 }

@@ -81,7 +81,11 @@ func (a *agent) handle(stream uint32, message wire.Message) error {
 			a.table.skip(stream)
 			a.network.end(stream, false) // The connections made so far come before the answer.
 			pids := living(func(uint32) bool { return true })
-			return a.conn.Send(stream, &wire.Exit{Left: len(pids), Names: describe(pids)})
+			census := &wire.Exit{Left: len(pids), Names: describe(pids)}
+			if m.Measure {
+				census.CPU, census.PeakMemory = measure()
+			}
+			return a.conn.Send(stream, census)
 		}
 		a.start(stream, m)
 		return nil

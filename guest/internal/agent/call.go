@@ -50,6 +50,9 @@ func (c *call) run(child *spawn.Child, err error) wire.Exit {
 		c.agent.table.forget(c.family)
 		return c.failed(err)
 	}
+	if c.request.Announce {
+		_ = c.agent.conn.Send(c.stream, &wire.Started{PID: child.PID}) // As in Serve.
+	}
 	c.stdio.pump()
 	status := <-c.family.exited
 	exit := wire.Exit{Status: status.ExitStatus()}
@@ -94,6 +97,9 @@ func (c *call) fork() (child *spawn.Child, err error) {
 // program finds what a request is to run, and where.
 func program(r *wire.Exec) (spawn.Command, error) {
 	cmd := spawn.Command{Args: r.Args, Env: r.Env, Dir: nearestDir(r.Dir), Terminal: r.Terminal.Rows > 0, Rlimits: r.Rlimits}
+	if r.Exact && cmd.Dir != r.Dir {
+		return cmd, fmt.Errorf("the folder %s does not exist, or cannot be entered", r.Dir)
+	}
 	if r.Files {
 		cmd.Args = []string{wire.AgentPath, FileWorker}
 	}
@@ -154,7 +160,7 @@ func (c *call) settle() []int {
 
 // nearestDir returns dir or, if it has been removed, what is left above it.
 func nearestDir(dir string) string {
-	for len(dir) > 1 && unix.Access(dir+"/.", unix.X_OK) != nil {
+	for len(dir) > 1 && unix.Faccessat(unix.AT_FDCWD, dir+"/.", unix.X_OK, unix.AT_EACCESS) != nil {
 		dir = path.Dir(dir)
 	}
 	return dir

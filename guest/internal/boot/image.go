@@ -108,7 +108,7 @@ func (t *rootTree) addToImage(f wire.File) error {
 			return err
 		}
 		defer unix.Close(dir)
-		if strings.HasSuffix(f.Path, "/") {
+		if strings.HasSuffix(f.Path, "/") || f.Unless != "" && holds(dir, path.Base(f.Path), f.Unless) {
 			return nil
 		}
 		f := wire.File{Path: path.Base(f.Path), Data: f.Data, Link: f.Link}
@@ -125,6 +125,22 @@ func (t *rootTree) addToImage(f wire.File) error {
 		return makeFile(t.root, f)
 	}
 	return err
+}
+
+// holds reports a regular file that has the text in its first mebibyte.
+func holds(dir int, name, text string) bool {
+	var st unix.Stat_t
+	if unix.Fstatat(dir, name, &st, unix.AT_SYMLINK_NOFOLLOW) != nil || st.Mode&unix.S_IFMT != unix.S_IFREG {
+		return false
+	}
+	fd, err := unix.Openat(dir, name, unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return false
+	}
+	defer unix.Close(fd)
+	data := make([]byte, min(st.Size, 1<<20))
+	n, _ := unix.Read(fd, data)
+	return strings.Contains(string(data[:max(n, 0)]), text)
 }
 
 // remove takes an entry away. A folder must be empty.

@@ -3,6 +3,7 @@ package boot
 import (
 	"errors"
 	"fmt"
+	"os"
 
 	"golang.org/x/sys/unix"
 
@@ -51,6 +52,10 @@ func (t *rootTree) cover(path string, mask bool) error {
 	if mask {
 		if dir, name = t.stage, "blank"; isDir(target) {
 			name = "empty"
+		} else if path == wire.BootID {
+			if name, err = t.newBootID(); err != nil {
+				return err
+			}
 		}
 	}
 	tree, err := cloneTree(dir, name, inert|unix.MOUNT_ATTR_RDONLY)
@@ -59,6 +64,16 @@ func (t *rootTree) cover(path string, mask bool) error {
 	}
 	defer unix.Close(tree)
 	return attach(tree, target)
+}
+
+// newBootID returns the name of a file in the stage that holds one.
+func (t *rootTree) newBootID() (string, error) {
+	id, err := os.ReadFile("/proc/sys/kernel/random/uuid")
+	if err != nil {
+		return "", err
+	}
+	name, err := t.stageEntry(false)
+	return name, errors.Join(err, writeFile(t.stage, name, string(id), 0))
 }
 
 func (t *rootTree) pivot() error {

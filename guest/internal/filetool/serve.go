@@ -12,6 +12,7 @@ import (
 	"io/fs"
 	"strings"
 
+	"github.com/cordon-run/cordon/guest/internal/account"
 	"github.com/cordon-run/cordon/guest/wire"
 )
 
@@ -23,6 +24,8 @@ type exchange struct {
 	editor  bool
 	in      io.Reader
 	content io.ReadCloser
+	// follow writes what comes after the reply, if that is no file's content.
+	follow func(io.Writer) error
 }
 
 // Serve reads one wire.FileRequest from in and writes one wire.FileReply to out,
@@ -43,7 +46,9 @@ func Serve(in io.Reader, out io.Writer) error {
 	if err := enc.Encode(x.answer(req)); err != nil {
 		return fmt.Errorf("write the file reply: %w", err)
 	}
-	if x.content == nil {
+	if x.follow != nil {
+		return x.follow(out)
+	} else if x.content == nil {
 		return nil
 	}
 	defer x.content.Close()
@@ -58,6 +63,7 @@ func (x *exchange) answer(req wire.FileRequest) wire.FileReply {
 	}
 	if err != nil {
 		reply = wire.FileReply{Text: err.Error(), Failed: true, NotFound: errors.Is(err, fs.ErrNotExist)}
+		errors.As(err, &reply.Errno)
 	}
 	reply.Text = printable(reply.Text)
 	if len(reply.Text) > x.budget {
@@ -84,8 +90,14 @@ func (x *exchange) run(req wire.FileRequest) (wire.FileReply, error) {
 	offer(req.Grep != nil, func() (wire.FileReply, error) { return grep(req.Grep, x.budget) })
 	offer(req.Upload != nil, func() (wire.FileReply, error) { return upload(req.Upload, x.in) })
 	offer(req.Download != nil, func() (wire.FileReply, error) { return x.download(req.Download) })
+	offer(req.Manage != nil, func() (wire.FileReply, error) { return x.manage(req.Manage) })
 	if len(named) != 1 {
 		return wire.FileReply{}, errors.New("a file request must name exactly one tool")
+	}
+	if req.AsRoot {
+		if _, err := account.Root.Become(); err != nil {
+			return wire.FileReply{}, fmt.Errorf("become root: %w", err)
+		}
 	}
 	return named[0]()
 }

@@ -44,6 +44,11 @@ func upload(req *wire.FileUpload, chunks io.Reader) (wire.FileReply, error) {
 	if err != nil {
 		return wire.FileReply{}, cannot("write", path, err)
 	}
+	if req.Labels != nil {
+		if err := relabel(target, req.Labels); err != nil {
+			return wire.FileReply{}, fmt.Errorf("%s was written, but its labels were not: %w", path, err)
+		}
+	}
 	return written(path, created, size), nil
 }
 
@@ -57,7 +62,7 @@ func receive(path string, req *wire.FileUpload, chunks io.Reader) (created bool,
 	old, info, err := openRegular(path, os.O_RDONLY)
 	if err == nil {
 		defer old.Close()
-		err = unix.Access(path, unix.W_OK) // Opening it to write would copy it up.
+		err = unix.Faccessat(unix.AT_FDCWD, path, unix.W_OK, unix.AT_EACCESS) // Opening it to write would copy it up.
 	}
 	if created = errors.Is(err, fs.ErrNotExist); err != nil && !created {
 		return false, 0, err

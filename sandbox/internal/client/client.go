@@ -207,9 +207,15 @@ func (c *Client) dispatch(stream uint32, message wire.Message) error {
 		if p != nil && int(m.Channel) < len(p.outputs) && p.outputs[m.Channel] != nil {
 			return p.outputs[m.Channel].Put(m.Bytes)
 		}
+	case *wire.Started:
+		if p != nil && len(p.started) == 0 {
+			p.started <- m.PID
+			return nil
+		}
 	case *wire.Exit:
 		if p != nil {
 			delete(c.processes, stream)
+			close(p.started)
 			p.exited <- m
 			return nil
 		}
@@ -251,9 +257,11 @@ func (c *Client) Reported() sandbox.Breaches {
 }
 
 // SignalAll signals every process of the workload.
-func (c *Client) SignalAll(sig syscall.Signal) {
+func (c *Client) SignalAll(sig syscall.Signal) { c.sendInTime(0, &wire.Signal{Signal: sig}) }
+
+func (c *Client) sendInTime(stream uint32, m wire.Message) {
 	defer c.deadline().Stop()
-	c.send(0, &wire.Signal{Signal: sig})
+	c.send(stream, m)
 }
 
 // deadline ends the sandbox unless it is stopped in time, so that an agent that

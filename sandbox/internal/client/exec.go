@@ -31,6 +31,8 @@ type process struct {
 	stream  uint32
 	stdin   *wire.Outbox
 	outputs [3]*wire.Inbox // by channel
+	// started is closed at the Exit.
+	started chan int
 	exited  chan *wire.Exit
 }
 
@@ -40,14 +42,16 @@ func (c *Client) Exec(ctx context.Context, cmd sandbox.Command) (sandbox.Exit, e
 	if err != nil {
 		return sandbox.Exit{}, err
 	}
+	if cmd.AsRoot {
+		cmd.Args = append([]string{wire.SudoPath, "--"}, cmd.Args...)
+	}
 	return c.run(ctx, cmd, false)
 }
 
 // Expect implements sandbox.Expecter.
 func (c *Client) Expect() {
 	if !c.Busy() {
-		defer c.deadline().Stop()
-		c.send(0, &wire.Expect{})
+		c.sendInTime(0, &wire.Expect{})
 	}
 }
 
@@ -58,12 +62,22 @@ func (c *Client) ExecAttached(ctx context.Context, cmd sandbox.Command) (sandbox
 
 // Processes implements the method of sandbox.Sandbox.
 func (c *Client) Processes(ctx context.Context) (count int, names []string, err error) {
-	p, err := c.open(&wire.Exec{Census: true})
-	if err != nil {
-		return 0, nil, err
-	}
-	exit, err := c.wait(ctx, p, nil)
+	exit, err := c.census(ctx, false)
 	return exit.Left, exit.Names, err
+}
+
+// Measure implements sandbox.Meter.
+func (c *Client) Measure(ctx context.Context) (cpu time.Duration, memory int64, err error) {
+	exit, err := c.census(ctx, true)
+	return exit.CPU, exit.PeakMemory, err
+}
+
+func (c *Client) census(ctx context.Context, measure bool) (sandbox.Exit, error) {
+	p, err := c.open(&wire.Exec{Census: true, Measure: measure})
+	if err != nil {
+		return sandbox.Exit{}, err
+	}
+	return c.wait(ctx, p, nil, nil)
 }
 
 // run runs cmd or, if it has no arguments, the file worker.
@@ -74,6 +88,7 @@ func (c *Client) run(ctx context.Context, cmd sandbox.Command, attach bool) (san
 	request := &wire.Exec{
 		Args: cmd.Args, Env: MergeEnv(c.env, append([]string{"PWD=" + cmd.Dir}, cmd.Env...)), Dir: cmd.Dir,
 		Files: cmd.Args == nil, Stdin: cmd.Stdin != nil, Attach: attach, Merge: cmd.Stderr == nil, Owner: cmd.Owner,
+		Announce: cmd.Started != nil, Exact: cmd.Exact,
 	}
 	if size := uint64(cmd.MaxFileSize); size > 0 {
 		request.Rlimits = []wire.Rlimit{{Resource: unix.RLIMIT_FSIZE, Soft: size, Hard: size}}
@@ -93,9 +108,19 @@ func (c *Client) run(ctx context.Context, cmd sandbox.Command, attach bool) (san
 			c.send(p.stream, &wire.Close{Channel: wire.Stdin})
 		}()
 	}
+	if cmd.Started != nil {
+		select {
+		case pid, runs := <-p.started:
+			if runs {
+				cmd.Started(pid)
+			}
+		case <-c.gone:
+		case <-ctx.Done():
+		}
+	}
 	flushed, abandon := c.deliver(p, [3]io.Writer{wire.Stdout: cmd.Stdout, wire.Stderr: cmd.Stderr})
 	defer abandon()
-	exit, err := c.wait(ctx, p, resized)
+	exit, err := c.wait(ctx, p, resized, cmd.Signals)
 	p.closeOutputs()
 	select {
 	case <-flushed:
@@ -114,7 +139,7 @@ func (c *Client) open(request *wire.Exec) (*process, error) {
 	defer c.opening.Unlock()
 	c.mu.Lock()
 	c.last++
-	p := &process{stream: c.last, stdin: wire.NewOutbox(c.conn, c.last, wire.Stdin), exited: make(chan *wire.Exit, 1)}
+	p := &process{stream: c.last, stdin: wire.NewOutbox(c.conn, c.last, wire.Stdin), started: make(chan int, 1), exited: make(chan *wire.Exit, 1)}
 	p.outputs[wire.Stdout] = wire.NewInbox(c.conn, p.stream, wire.Stdout)
 	if !request.Merge {
 		p.outputs[wire.Stderr] = wire.NewInbox(c.conn, p.stream, wire.Stderr)
@@ -178,7 +203,7 @@ func (p *process) closeOutputs() {
 	}
 }
 
-func (c *Client) wait(ctx context.Context, p *process, resized <-chan sandbox.Size) (sandbox.Exit, error) {
+func (c *Client) wait(ctx context.Context, p *process, resized <-chan sandbox.Size, signals <-chan unix.Signal) (sandbox.Exit, error) {
 	for {
 		select {
 		case m := <-p.exited:
@@ -190,7 +215,14 @@ func (c *Client) wait(ctx context.Context, p *process, resized <-chan sandbox.Si
 				resized = nil
 				continue
 			}
-			go c.send(p.stream, &wire.Resize{Rows: size.Rows, Cols: size.Cols})
+			c.sendInTime(p.stream, &wire.Resize{Rows: size.Rows, Cols: size.Cols})
+		case sig := <-signals:
+			// Unlike a signal, Kill cannot be outrun by forking.
+			if sig == unix.SIGKILL {
+				c.sendInTime(p.stream, &wire.Kill{})
+			} else {
+				c.sendInTime(p.stream, &wire.Signal{Signal: sig})
+			}
 		case <-ctx.Done():
 			exit, err := c.stop(p)
 			exit.Stopped, exit.Left, exit.Names = true, 0, nil

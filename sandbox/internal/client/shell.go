@@ -27,18 +27,23 @@ func (c *Client) withArgs(cmd sandbox.Command) (sandbox.Command, error) {
 	if len(cmd.Args) > 0 {
 		return cmd, nil
 	}
-	shell := cmp.Or(c.shell, "bash")
+	shell, flags := cmp.Or(c.shell, "bash"), "-c"
 	switch {
 	case shell == wire.NoShell:
 		return cmd, errors.New("the image has neither bash nor sh to run a script with: " +
 			"run a program directly, as in \"cordon run -- PROGRAM\", or choose an image that has a shell")
+	case cmd.Login && cmd.Script == "":
+		cmd.Args = []string{shell, "-i", "-l"}
+		return cmd, nil
+	case cmd.Login:
+		flags = "-lc"
 	case path.Base(shell) != "bash":
 		// No file is read first. On the same line, it leaves the script's line numbers alone.
 		cmd.Script = stay + "; " + cmd.Script
 	case !slices.ContainsFunc(slices.Concat(c.env, cmd.Env), func(pair string) bool { return strings.HasPrefix(pair, "BASH_ENV=") }):
 		cmd.Env = append(slices.Clip(cmd.Env), "BASH_ENV="+ShellFile.Path)
 	}
-	cmd.Args = []string{shell, "-c", "--", cmd.Script}
+	cmd.Args = []string{shell, flags, "--", cmd.Script}
 	if len(cmd.Script) < maxArgument {
 		return cmd, nil
 	}

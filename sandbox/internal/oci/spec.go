@@ -11,6 +11,7 @@ import (
 	"github.com/opencontainers/runtime-spec/specs-go"
 	"golang.org/x/sys/unix"
 
+	"github.com/cordon-run/cordon/guest/wire"
 	"github.com/cordon-run/cordon/sandbox"
 	"github.com/cordon-run/cordon/sandbox/internal/seccomp"
 )
@@ -36,6 +37,8 @@ type Options struct {
 	Writable bool
 	// Capable grants RootCapabilities.
 	Capable bool
+	// OwnBoot gives it a boot id other than the host's.
+	OwnBoot bool
 }
 
 // RootCapabilities are what installing packages takes. They reach no further
@@ -52,6 +55,13 @@ func Spec(o Options) *specs.Spec {
 	if o.Capable {
 		// Root could write the agent's settings, such as oom_score_adj.
 		granted, readOnly = slices.Sorted(maps.Keys(RootCapabilities)), append(readOnly, "/proc/1")
+	}
+	masked := []string{
+		"/proc/acpi", "/proc/kcore", "/proc/keys", "/proc/sched_debug", "/proc/scsi", "/proc/timer_list",
+		"/sys/firmware", "/sys/devices/virtual/powercap",
+	}
+	if o.OwnBoot {
+		masked = append(masked, wire.BootID)
 	}
 	return &specs.Spec{
 		Version:  specs.Version,
@@ -80,10 +90,7 @@ func Spec(o Options) *specs.Spec {
 				"net.ipv4.ip_unprivileged_port_start": "0",
 				"net.ipv4.ping_group_range":           itoa(o.Identity.User.GID) + " " + itoa(o.Identity.User.GID),
 			},
-			MaskedPaths: []string{
-				"/proc/acpi", "/proc/kcore", "/proc/keys", "/proc/sched_debug", "/proc/scsi", "/proc/timer_list",
-				"/sys/firmware", "/sys/devices/virtual/powercap",
-			},
+			MaskedPaths:   masked,
 			ReadonlyPaths: readOnly,
 		},
 	}

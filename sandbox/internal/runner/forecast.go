@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
@@ -72,13 +73,14 @@ func (r *Runner) Forecast(s *Box, spec Spec) *Forecast {
 	}
 	// The stamps are younger than the image. It is theirs if they were the same
 	// before it was made, or if it would be the same now.
-	last, _ := r.surveys.Load(spec.Image)
+	kind := fmt.Sprint(spec.Image, spec.Furnished)
+	last, _ := r.surveys.Load(kind)
 	if last, ok := last.(survey); ok && maps.Equal(last.stamps, f.stamps) {
 		if f.stamps = last.stamps; last.ended.Before(s.began) {
 			return f
 		}
 	} else {
-		r.surveys.Store(spec.Image, survey{f.stamps, time.Now()})
+		r.surveys.Store(kind, survey{f.stamps, time.Now()})
 	}
 	if !f.composes(spec) {
 		f.stamps = nil
@@ -108,7 +110,7 @@ func (f *Forecast) Fresh() bool {
 			return false
 		}
 	}
-	if f.spec.Root == nil {
+	if f.spec.Root == nil || f.spec.Root.Dir == "" {
 		return true
 	}
 	image, err := oci.Open(f.spec.Images).Use(f.spec.Root.Name)

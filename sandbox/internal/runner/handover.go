@@ -40,7 +40,7 @@ func (p *planner) handOver(l vfs.Layer, layer *wire.Layer) (err error) {
 	}
 	// A workload that can chown must not give the host's files away.
 	key := idMapKey{owner{source.Uid, source.Gid}, p.capable && l.Access == vfs.WriteThrough}
-	if p.root != nil && strings.HasPrefix(l.Source+"/", p.root.Dir+"/") && p.root.Owned {
+	if p.root != nil && p.root.Owned && strings.HasPrefix(l.Source+"/", p.root.Dir+"/") {
 		// With the workload's own map, each file has the owner that the image gave it.
 		key.owner = owner{p.id.User.UID, p.id.User.GID}
 	}

@@ -17,11 +17,16 @@ import (
 // WithImage finds the image that a Spec names, unless it is a built one: the
 // host's, or an OCI image, which it has fetched if need be. It holds nothing.
 func WithImage(ctx context.Context, spec sandbox.Spec, tier sandbox.Tier) (Spec, error) {
-	switch {
-	case spec.Image == "" || spec.Image == images.HostName:
+	switch isHost := spec.Image == "" || spec.Image == images.HostName; {
+	case isHost && spec.Furnished:
+		root := images.FurnishedHost()
+		return Spec{Spec: spec, Root: root, Compose: root.Compose}, nil
+	case isHost:
 		return Spec{Spec: spec, Compose: images.Host}, nil
 	case spec.Images == "":
 		return Spec{}, fmt.Errorf("unknown image %q: Spec.Images names no folder to look in", spec.Image)
+	case IsBuilt(spec) && spec.Furnished:
+		return Spec{}, fmt.Errorf("the built image %q cannot be given an account with sudo; use %q or an OCI image", spec.Image, images.HostName)
 	case IsBuilt(spec):
 		return Spec{}, fmt.Errorf("the %s tier cannot run the image %q: it has only %q and OCI images, and images that were built need --tier %s",
 			tier, spec.Image, images.HostName, sandbox.MicroVM)
@@ -38,6 +43,9 @@ func WithImage(ctx context.Context, spec sandbox.Spec, tier sandbox.Tier) (Spec,
 	}
 	defer image.Release()
 	root, err := images.Inspect(image)
+	if err == nil && spec.Furnished {
+		err = root.Furnish()
+	}
 	if err != nil {
 		return Spec{}, err
 	}

@@ -20,7 +20,7 @@ type Spec struct {
 	Compose func(images.HostOptions) (*images.Image, error)
 	// KVM shows /dev/kvm.
 	KVM bool
-	// Root is the OCI image that Compose is for, if any. The workload is its user.
+	// Root is the OCI or furnished image that Compose is for, if any. The workload is its user.
 	Root *images.Root
 	// ForAll is for a file server, which acts for each of Root's users in turn.
 	ForAll bool
@@ -45,10 +45,14 @@ func (r *Runner) Confinement(spec Spec) (oci.Options, error) {
 
 func (id *identity) confinement(spec Spec) oci.Options {
 	isRoot := id.User.UID == 0
-	return oci.Options{
+	o := oci.Options{
 		Identity: id.Identity, Limits: spec.Limits, Filter: seccomp.Options{FakeIDs: isRoot && !id.root},
-		Writable: spec.Root != nil && !spec.ForAll, Capable: isRoot || spec.ForAll && id.root,
+		Writable: spec.Root != nil && !spec.ForAll, Capable: isRoot || (spec.ForAll || spec.Furnished) && id.root, OwnBoot: spec.Furnished,
 	}
+	if spec.Furnished {
+		o.Identity.User.Umask = new(uint32(0o022))
+	}
+	return o
 }
 
 // prepare makes what the sandbox needs on the host, and the plan for the agent.

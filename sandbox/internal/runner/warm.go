@@ -114,7 +114,7 @@ func (w *Warm) Close() error { return w.box.Close() }
 
 // alike compares what no claim can change.
 func (f *Forecast) alike(spec sandbox.Spec) bool {
-	return spec.Image == f.spec.Image && spec.Images == f.spec.Images && (spec.Connect == nil) == (f.spec.Connect == nil)
+	return spec.Image == f.spec.Image && spec.Furnished == f.spec.Furnished && spec.Images == f.spec.Images && (spec.Connect == nil) == (f.spec.Connect == nil)
 }
 
 // Matches reports whether a Spec would give the same sandbox, but for its Env and callbacks.

@@ -15,6 +15,8 @@ type Copy struct {
 	Skip func(path string, info tree.Info) bool
 	// Copied is told of each file, link and folder, and of its copy.
 	Copied func(path string, was, now tree.Info)
+	// Attrs keeps all the extended attributes that an owner can set.
+	Attrs bool
 
 	budget tree.Budget
 	made   *tree.Cursor
@@ -65,7 +67,7 @@ func (c *Copy) folder(to, from *tree.Dir, dir string, depth int) error {
 	if IsOpaque(from) {
 		err = unix.Fsetxattr(to.Fd(), attrOpaque, []byte("y"), 0)
 	}
-	return tree.Fail(dir, errors.Join(err, tree.Dress(to.Fd(), self)))
+	return tree.Fail(dir, errors.Join(err, c.copyAttrs(to.Fd(), from.Fd()), tree.Dress(to.Fd(), self)))
 }
 
 func (c *Copy) entry(to, from *tree.Dir, path string, depth int) error {
@@ -93,7 +95,7 @@ func (c *Copy) entry(to, from *tree.Dir, path string, depth int) error {
 			err = tree.Fail(path, to.Symlink(name, target, info))
 		}
 	case !c.link(to, name, info):
-		if err = tree.Fail(path, copyFile(to, from, name)); err == nil && info.Links > 1 {
+		if err = tree.Fail(path, c.file(to, from, name)); err == nil && info.Links > 1 {
 			c.first[info.Ino] = path
 		}
 	}
@@ -131,7 +133,18 @@ func (c *Copy) link(to *tree.Dir, name string, info tree.Info) bool {
 	return err == nil && d.At(old, func(fd int) error { return unix.Linkat(fd, old, to.Fd(), name, 0) }) == nil
 }
 
-func copyFile(to, from *tree.Dir, name string) error {
+func (c *Copy) copyAttrs(to, from int) error {
+	if !c.Attrs {
+		return nil
+	}
+	attrs, err := tree.Attrs(from)
+	if err != nil {
+		return err
+	}
+	return tree.SetAttrs(to, attrs)
+}
+
+func (c *Copy) file(to, from *tree.Dir, name string) error {
 	src, info, err := from.File(name)
 	if err != nil {
 		return err
@@ -146,5 +159,5 @@ func copyFile(to, from *tree.Dir, name string) error {
 		err = unix.Fsetxattr(int(dst.Fd()), attrOrigin, []byte(origin), 0)
 	}
 	info.Mode &^= unix.S_ISUID | unix.S_ISGID
-	return errors.Join(err, tree.Dress(int(dst.Fd()), info), dst.Close())
+	return errors.Join(err, c.copyAttrs(int(dst.Fd()), int(src.Fd())), tree.Dress(int(dst.Fd()), info), dst.Close())
 }

@@ -1,0 +1,5 @@
+//go:build !amd64
+
+package account
+
+var olderChowns []uint32
