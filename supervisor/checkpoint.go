@@ -47,15 +47,13 @@ func label(cp vfs.Checkpoint) string { return strings.TrimSpace(cp.ID + " " + cp
 // pauser holds the workload still. It needs placing until that has resumed.
 func (s *Session) pauser(ctx context.Context) vfs.Pause {
 	return func() func() {
-		all := s.placements()
-		for _, p := range all {
+		for _, p := range s.placements() {
 			p.box.SignalAll(syscall.SIGSTOP)
 			describeProcesses(ctx, p.box) // The answer comes after the signal has been sent.
 		}
 		return func() {
-			for _, p := range all {
-				p.box.SignalAll(syscall.SIGCONT)
-				p.guard.Rouse() // It may have stopped an idle shell, and looked away.
+			if !s.stopped {
+				s.signalAll(syscall.SIGCONT)
 			}
 		}
 	}

@@ -34,7 +34,7 @@ func (s *Session) Start() Start {
 func (s *Session) firstKind() (kind pool.Kind, ok bool) {
 	current := s.layers.Last()
 	tier, usual := s.Tier(), s.usualNeeds(current).usual
-	kind = kindOf(tier, cmp.Or(usual.image, s.image), usual.limits, s.options.Keep)
+	kind = s.kindOf(tier, cmp.Or(usual.image, s.image), usual.limits)
 	return kind, s.sup.warmer(tier) != nil && (tier == sandbox.Wasm || current.AllowsImage(usual.image))
 }
 
@@ -95,7 +95,7 @@ func (s *Session) startBox(ctx context.Context, backend sandbox.Backend, spec sa
 // claim returns no sandbox for a miss. A claim that fails is one too: if the
 // Spec is at fault, a cold start will say so.
 func (s *Session) claim(ctx context.Context, tier sandbox.Tier, spec sandbox.Spec) (sandbox.Sandbox, *state.Dir, error) {
-	kind := kindOf(tier, spec.Image, spec.Limits, s.options.Keep)
+	kind := s.kindOf(tier, spec.Image, spec.Limits)
 	spec.Image = kind.Image
 	missed := s.asked && s.spare == nil
 	if s.asked = false; missed {

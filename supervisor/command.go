@@ -29,6 +29,19 @@ type Command struct {
 	Script string
 	// HostModule is then the module's absolute path on the host, if it is not in the workspace.
 	HostModule string
+	// Login runs the Script in a login shell. With none and a Terminal, that shell
+	// is interactive, and to the policy the call is then a Terminal.
+	Login bool
+	// Dir, if set, is the folder to run in, which must exist. The session's stays as it is.
+	Dir string
+	// Env holds KEY=VALUE pairs for this command alone.
+	Env []string
+	// AsRoot needs a session that is Furnished.
+	AsRoot bool
+	// Started, if set, is given the process's id in the sandbox, before any output.
+	Started func(pid int)
+	// Signals are each sent to all of the command's processes.
+	Signals <-chan syscall.Signal
 	// Stdin is at its end if nil. Run does not wait for a read that blocks.
 	Stdin io.Reader
 	// Stdout, if set, receives all the output as it comes, and none is stored as
@@ -40,6 +53,8 @@ type Command struct {
 	Changes bool
 	// DryRun asks only for the decision.
 	DryRun bool
+	// Timeout, if set, shortens the session's.
+	Timeout time.Duration
 	// NoTimeout lets it run as long as the session, as a terminal does.
 	NoTimeout bool
 	// Last says that the session ends with this call. Processes that it leaves
@@ -47,7 +62,14 @@ type Command struct {
 	Last bool
 
 	module *sandbox.Module
-	env    []string
+}
+
+// Tool is what the command is to the policy, outside the wasm tier.
+func (c Command) Tool() string {
+	if c.Login && c.Terminal != nil && c.Script == "" && len(c.Args) == 0 {
+		return "Terminal"
+	}
+	return "Bash"
 }
 
 // Run runs a command. Whatever goes wrong is in the result.
@@ -101,10 +123,10 @@ func (r *run) command(ctx context.Context, c Command, timeout time.Duration) {
 	if c.NoTimeout {
 		r.limits.Timeout = math.MaxInt64
 	}
-	ctx, cancel := r.withTimeout(ctx, timeout)
+	ctx, cancel := r.withTimeout(ctx, cmp.Or(timeout, c.Timeout))
 	defer cancel()
 	out := r.newCapture(c.Stdout == nil)
-	if exit := r.launch(ctx, c, out); len(c.Args) == 0 {
+	if exit := r.launch(ctx, c, out); len(c.Args) == 0 && c.Dir == "" {
 		r.session.moveTo(exit.Dir)
 	}
 	r.bound(out)
@@ -122,7 +144,8 @@ func (r *run) launch(ctx context.Context, c Command, out *capture) (exit sandbox
 	ctx, gate := r.session.floodGate(ctx)
 	stdout, stderr := r.task.live.beside(out)
 	cmd := sandbox.Command{
-		Args: c.Args, Script: c.Script, Stdin: c.Stdin, Terminal: c.Terminal, Module: c.module, Env: c.env,
+		Args: c.Args, Script: c.Script, Stdin: c.Stdin, Terminal: c.Terminal, Module: c.module, Env: slices.Clip(c.Env),
+		Login: c.Login && (c.Script != "" || c.Terminal != nil), AsRoot: c.AsRoot, Exact: c.Dir != "", Started: c.Started, Signals: c.Signals,
 		Stdout: gate(stdout), Stderr: gate(stderr),
 	}
 	var lost atomic.Pointer[error]

@@ -7,6 +7,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/cordon-run/cordon/images"
 	"github.com/cordon-run/cordon/supervisor/internal/brake"
 	"github.com/cordon-run/cordon/supervisor/policy"
 )
@@ -31,6 +32,9 @@ func (r *run) decide(ctx context.Context) (err error) {
 func (r *run) classify() {
 	r.call = r.task.call
 	r.call.Dir, r.call.Roots, r.call.Home = r.dir, r.session.roots, os.Getenv("HOME")
+	if r.session.options.Furnished {
+		r.call.Home = images.FurnishedHome
+	}
 	r.decision = r.policy.Decide(r.call)
 	r.limits = r.decision.Limits
 	r.limits.Disk = r.session.disk

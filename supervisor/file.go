@@ -42,7 +42,7 @@ func (r *run) serveFile(ctx context.Context, request sandbox.FileRequest) (reply
 		case err != nil:
 			r.fail(err)
 		case reply.Failed:
-			r.result.Status, r.result.NotFound = Failed, reply.NotFound
+			r.result.Status, r.result.NotFound, r.errno = Failed, reply.NotFound, reply.Errno
 		}
 		r.text = reply.Text
 		return 0

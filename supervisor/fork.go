@@ -4,16 +4,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"strings"
 
+	"github.com/cordon-run/cordon/images"
 	"github.com/cordon-run/cordon/vfs"
 )
 
 // Fork opens an independent session with a copy of this one's changes: as they
 // are now if checkpoint is empty, and otherwise as they were then. It has this
-// session's Workspace, Mode and Mounts whatever o says, is in no weaker a tier,
-// and starts its sandbox when a call needs one. HOME, /tmp and the checkpoints
-// are not copied.
+// session's Workspace, Mode, Mounts and Furnished whatever o says, is in no weaker
+// a tier, and starts its sandbox when a call needs one. The checkpoints are not
+// copied. HOME, /tmp and the root folder are, as they are now, only if it is Furnished.
 func (s *Session) Fork(ctx context.Context, checkpoint string, o SessionOptions) (*Session, error) {
 	ctx, leave, err := s.enter(ctx)
 	if err != nil {
@@ -28,7 +30,7 @@ func (s *Session) Fork(ctx context.Context, checkpoint string, o SessionOptions)
 	if err := s.beforeExport(); err != nil {
 		return nil, err
 	}
-	o.Workspace, o.Mode, o.Mounts = s.options.Workspace, s.options.Mode, s.options.Mounts
+	o.Workspace, o.Mode, o.Mounts, o.Furnished = s.options.Workspace, s.options.Mode, s.options.Mounts, s.options.Furnished
 	child := s.sup.blankSession(o)
 	child.dormant = true
 	s.placing.Lock()
@@ -41,6 +43,9 @@ func (s *Session) Fork(ctx context.Context, checkpoint string, o SessionOptions)
 		o.From, o.At, o.Pause = s.workspace, checkpoint, s.pauser(ctx)
 		return vfs.Open(o)
 	})
+	if err == nil && o.Furnished {
+		err = s.copyOwnFolders(ctx, child)
+	}
 	s.placing.Unlock()
 	if child.cwd, child.forkOf = cwd, s.ID(); err == nil {
 		err = child.recordOpening("opened")
@@ -53,6 +58,21 @@ func (s *Session) Fork(ctx context.Context, checkpoint string, o SessionOptions)
 	}
 	s.recordEvent("forked", strings.TrimSuffix(child.ID()+" at "+checkpoint, " at "))
 	return child, nil
+}
+
+// copyOwnFolders needs placing.
+func (s *Session) copyOwnFolders(ctx context.Context, child *Session) error {
+	defer s.pauser(ctx)()()
+	folders, err := images.OwnFolders(s.dir.Path)
+	for _, name := range folders {
+		if err == nil {
+			err = vfs.CopyFolder(filepath.Join(child.dir.Path, name), filepath.Join(s.dir.Path, name))
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("copy the sandbox's files: %w", err)
+	}
+	return nil
 }
 
 // handDown gives a session that is to have a copy of this one's files what goes

@@ -18,7 +18,7 @@ import (
 func (s *Session) openPolicy() (err error) {
 	o := s.options
 	where := layers.Options{
-		Ceiling: s.sup.ceiling, Fixed: o.Policy, File: o.PolicyFile, Narrow: o.Narrow,
+		Ceiling: s.sup.ceiling, Fixed: o.Policy, File: o.PolicyFile, Narrow: o.Narrow, Egress: o.Egress,
 		Vet: s.vetHooks, Trusted: func(file string) bool { return !s.writesTo(file) },
 		Adjust: func(p *policy.Policy) {
 			if o.Image != "" {

@@ -57,7 +57,7 @@ func (r *run) interpreter(language string) (policy.Module, error) {
 }
 
 func moduleCommand(name string, m policy.Module) Command {
-	return Command{Args: append([]string{name}, m.Args...), module: &sandbox.Module{Path: m.Path, Folders: m.Folders}, env: slices.Clone(m.Env)}
+	return Command{Args: append([]string{name}, m.Args...), module: &sandbox.Module{Path: m.Path, Folders: m.Folders}, Env: slices.Clone(m.Env)}
 }
 
 // declaredTask is callTask for a name that is no built-in tool's.

@@ -2,6 +2,7 @@ package supervisor
 
 import (
 	"context"
+	"encoding/json"
 	"net"
 	"slices"
 	"strconv"
@@ -32,6 +33,19 @@ func (s *Session) openNetwork() error {
 	s.network = egress.New(o)
 	s.spec.Connect = s.network.Connect
 	return s.network.Adopt(s.layers.Last)
+}
+
+// SetEgress takes the place of SessionOptions.Egress, for open connections too.
+func (s *Session) SetEgress(ctx context.Context, e *netpolicy.Policy) error {
+	if err := e.Validate(); err != nil {
+		return err
+	}
+	if err := s.layers.SetEgress(e); err != nil {
+		return err
+	}
+	detail, _ := json.Marshal(e) // It holds nothing that could fail.
+	s.recordEvent("egress", string(detail))
+	return s.conform(ctx)
 }
 
 // refreshEgress takes up a saved policy in the middle of a call. What would

@@ -103,7 +103,7 @@ func (s *Session) open(workspace opener) error {
 	}
 	phase.End("policy")
 	s.spec = s.sup.baseSpec()
-	s.spec.Fetch = s.sup.fetch
+	s.spec.Fetch, s.spec.Furnished = s.sup.fetch, s.options.Furnished
 	if err := s.openNetwork(); err != nil {
 		return err
 	}

@@ -3,6 +3,7 @@ package supervisor
 import (
 	"context"
 
+	"github.com/cordon-run/cordon/netpolicy"
 	"github.com/cordon-run/cordon/supervisor/policy"
 	"github.com/cordon-run/cordon/supervisor/published"
 	"github.com/cordon-run/cordon/vfs"
@@ -33,10 +34,15 @@ type SessionOptions struct {
 	Adjust func(*policy.Policy)
 	// Narrow holds further policies that the session must stay within.
 	Narrow []policy.Policy
+	// Egress, if set, narrows the hosts further, until SetEgress.
+	Egress *netpolicy.Policy
 	// Image takes the place of the policy's, which is by default the tier's own:
 	// base in microvm, and otherwise host.
 	// A session that moves keeps its image.
 	Image string
+	// Furnished gives the image an account "user" that has sudo, and a root folder
+	// that can be written. The default image is then the host's system folders.
+	Furnished bool
 	// Cache names a place where package and build caches outlive the session.
 	Cache string
 	// Env holds KEY=VALUE pairs for every process.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/cordon-run/cordon/sandbox"
@@ -43,6 +44,8 @@ type run struct {
 	dir       string
 	// ownTimeout says that the call shortened limits.Timeout.
 	ownTimeout bool
+	// errno is why a file tool failed.
+	errno syscall.Errno
 	// text is the tool's own part of the content.
 	text   string
 	result Result
@@ -72,13 +75,15 @@ func (s *Session) Reject(ctx context.Context, id string, why error) Result {
 }
 
 // pipeline is the one way through the supervisor.
-func (s *Session) pipeline(ctx context.Context, t task) Result {
+func (s *Session) pipeline(ctx context.Context, t task) Result { return s.attempts(ctx, t).finish() }
+
+func (s *Session) attempts(ctx context.Context, t task) *run {
 	s.noteCall(t)
 	r := s.attempt(ctx, t, grant{})
 	for tries := 1; errors.Is(r.fault, errStale) && tries < 3; tries++ {
 		r = s.attempt(ctx, t, r.grant)
 	}
-	return r.finish()
+	return r
 }
 
 func (s *Session) attempt(ctx context.Context, t task, earlier grant) *run {

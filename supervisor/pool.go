@@ -94,7 +94,7 @@ func (s *Supervisor) baseSpec() sandbox.Spec {
 // forecast has no Fetch, so that an image which was removed stays so.
 func (s *Supervisor) forecast(k pool.Kind, dir string) sandbox.Spec {
 	spec := s.baseSpec()
-	spec.Dir, spec.Image, spec.Limits = dir, k.Image, k.Limits
+	spec.Dir, spec.Image, spec.Furnished, spec.Limits = dir, k.Image, k.Furnished, k.Limits
 	spec.Connect, spec.Wrote = func(c sandbox.Connection) { c.Conn.Close() }, func() {}
 	return spec
 }
@@ -125,13 +125,13 @@ func (s *Supervisor) newDir(keep bool) (*state.Dir, error) {
 }
 
 // kindOf gives a tier's default image one name.
-func kindOf(tier sandbox.Tier, image string, limits sandbox.Limits, keep bool) pool.Kind {
+func (s *Session) kindOf(tier sandbox.Tier, image string, limits sandbox.Limits) pool.Kind {
 	usual := images.HostName
-	if tier == sandbox.MicroVM {
+	if tier == sandbox.MicroVM && !s.options.Furnished {
 		usual = "base"
 	}
 	if image == usual || tier == sandbox.Wasm {
 		image = ""
 	}
-	return pool.Kind{Tier: tier, Image: image, Limits: limits, Keep: keep}
+	return pool.Kind{Tier: tier, Image: image, Furnished: s.options.Furnished, Limits: limits, Keep: s.options.Keep}
 }

@@ -31,7 +31,7 @@ func (s *Session) Scope(ctx context.Context, narrow policy.Policy) (*Session, er
 		reached.Tier = child.reached
 	}
 	child.parent, child.options.Narrow, child.options.Cache, child.options.Keep = s, []policy.Policy{reached, narrow}, "", false
-	child.options.BriefChanged = nil
+	child.options.BriefChanged, child.options.Egress = nil, nil
 	_, err = child.launch(ctx, func(o vfs.Options) (*vfs.Workspace, error) {
 		o.From = s.workspace
 		return vfs.Open(o)

@@ -73,7 +73,9 @@ type Session struct {
 	spare *spare
 	asked bool
 	// dormant says that no sandbox is to start but for a call.
-	dormant             bool
+	dormant bool
+	// stopped says that Signal has stopped the workload.
+	stopped             bool
 	hardened, hardQuota bool
 
 	mu sync.Mutex
@@ -130,8 +132,18 @@ func (s *Session) Busy() bool { return s.busy.Load() > 0 }
 func (s *Session) Signal(sig syscall.Signal) {
 	s.placing.Lock()
 	defer s.placing.Unlock()
+	if sig == syscall.SIGSTOP || sig == syscall.SIGCONT {
+		s.stopped = sig == syscall.SIGSTOP
+	}
+	s.signalAll(sig)
+}
+
+// signalAll needs placing.
+func (s *Session) signalAll(sig syscall.Signal) {
 	for _, p := range s.placements() {
-		p.box.SignalAll(sig)
+		if p.box.SignalAll(sig); sig == syscall.SIGCONT {
+			p.guard.Rouse() // It may have looked away from what stood still.
+		}
 	}
 }
 

@@ -20,7 +20,7 @@ func (u *shelfUse) save(ctx context.Context, r *run) error {
 	if err != nil {
 		return err
 	}
-	if r.upload(ctx, tool.Transfer{Path: u.Path, Upload: true}, bytes.NewReader(content)); r.result.Status == OK {
+	if r.upload(ctx, tool.Transfer{Path: u.Path, Upload: true}, FileCall{From: bytes.NewReader(content)}); r.result.Status == OK {
 		r.result.Published.Artifact = &a
 		r.text = fmt.Sprintf("Saved version %d of %q, whose newest is %d, as %s.", v.Number, a.Name, a.Newest.Number, u.Path)
 	}

@@ -100,11 +100,12 @@ func builtinTask(t task, c Call) task {
 }
 
 func commandTask(c Command) task {
-	t := task{id: c.ID, call: policy.Call{Tool: "Bash", Script: c.Script}, changes: c.Changes, dryRun: c.DryRun}
+	t := task{id: c.ID, call: policy.Call{Tool: c.Tool(), Script: c.Script}, dir: c.Dir, changes: c.Changes, dryRun: c.DryRun, invalid: validateEnv(c.Env)}
+	t.call.Terminal = c.Terminal != nil && t.call.Tool == "Bash"
 	if len(c.Args) > 0 {
 		t.call.Script, t.call.Args = "", c.Args
 	}
-	if strings.Contains(t.call.Script+strings.Join(c.Args, ""), "\x00") {
+	if strings.Contains(t.call.Script+c.Dir+strings.Join(c.Args, ""), "\x00") {
 		t.invalid = errors.New("a command cannot contain a NUL byte")
 	}
 	t.do = func(ctx context.Context, r *run) { r.command(ctx, c, 0) }
@@ -113,6 +114,9 @@ func commandTask(c Command) task {
 	t.input = func() json.RawMessage {
 		input, _ := json.Marshal(map[string]string{"command": script}) // Strings always encode.
 		return input
+	}
+	if len(c.Env) > 0 {
+		t.pin = func(context.Context, *run) (json.RawMessage, error) { return pinnedCommand(script, c.Env) }
 	}
 	t.rewrite = func(input json.RawMessage) task {
 		parsed, err := tool.Parse("Bash", input)
@@ -125,6 +129,14 @@ func commandTask(c Command) task {
 		return rewritten
 	}
 	return t
+}
+
+// pinnedCommand shows the variables too, since some change what a command does.
+func pinnedCommand(script string, env []string) (json.RawMessage, error) {
+	return json.Marshal(struct {
+		Command string   `json:"command"`
+		Env     []string `json:"env"`
+	}{script, env})
 }
 
 // moduleTask is commandTask in the wasm tier.
@@ -161,7 +173,9 @@ func moduleTask(c Command) task {
 }
 
 // runsCommand tells the tasks that start a workload from those that attend to files or earlier calls.
-func (t task) runsCommand() bool { return t.call.Tool == "Bash" || t.call.Tool == "RunCode" }
+func (t task) runsCommand() bool {
+	return t.call.Tool == "Bash" || t.call.Tool == "RunCode" || t.call.Tool == "Terminal"
+}
 
 // details is what tells two calls apart that the policy sees as one. A command's
 // description does not.

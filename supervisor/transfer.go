@@ -27,16 +27,27 @@ var errStalled = errors.New("stalled")
 func (s *Session) Upload(ctx context.Context, id, path string, r io.Reader, executable bool) Result {
 	content := &uploaded{Reader: r}
 	defer content.close()
-	return s.pipeline(ctx, transferTask(id, "Write", tool.Transfer{Path: path, Upload: true, Executable: executable}, content,
-		func(ctx context.Context, run *run, in tool.Transfer) { run.upload(ctx, in, content.Reader) }))
+	return s.pipeline(ctx, uploadTask(FileCall{ID: id, FileManage: sandbox.FileManage{Path: path}}, content, executable))
+}
+
+func uploadTask(c FileCall, content *uploaded, executable bool) task {
+	return transferTask(c.ID, "Write", tool.Transfer{Path: c.Path, Upload: true, Executable: executable}, content,
+		func(ctx context.Context, run *run, in tool.Transfer) {
+			c.From = content.Reader
+			run.upload(ctx, in, c)
+		})
 }
 
 // Download copies a file in the sandbox to w. To the policy it is a Read.
 // Nothing is written unless the file could be opened, and the copy is whole
 // only if the result is OK. It does not wait long for a write that blocks.
 func (s *Session) Download(ctx context.Context, id, path string, w io.Writer) Result {
-	return s.pipeline(ctx, transferTask(id, "Read", tool.Transfer{Path: path, Download: true}, nil,
-		func(ctx context.Context, run *run, in tool.Transfer) { run.download(ctx, in, w) }))
+	return s.pipeline(ctx, downloadTask(FileCall{ID: id, FileManage: sandbox.FileManage{Path: path}, Into: w}))
+}
+
+func downloadTask(c FileCall) task {
+	return transferTask(c.ID, "Read", tool.Transfer{Path: c.Path, Download: true}, nil,
+		func(ctx context.Context, run *run, in tool.Transfer) { run.download(ctx, in, c) })
 }
 
 func transferTask(id, name string, in tool.Transfer, content *uploaded, do func(context.Context, *run, tool.Transfer)) task {
@@ -101,15 +112,15 @@ type readerFunc func([]byte) (int, error)
 
 func (f readerFunc) Read(p []byte) (int, error) { return f(p) }
 
-func (r *run) upload(ctx context.Context, in tool.Transfer, from io.Reader) {
+func (r *run) upload(ctx context.Context, in tool.Transfer, c FileCall) {
 	ctx, f, end := r.watchFlow(ctx)
 	defer end()
-	upload := sandbox.FileUpload{Path: in.Path, Executable: in.Executable, Staging: fmt.Sprintf(".cordon-%016x", rand.Uint64())}
-	reply := r.serveFile(ctx, sandbox.FileRequest{Upload: &upload, In: readerFunc(func(p []byte) (int, error) {
+	upload := sandbox.FileUpload{Path: in.Path, Executable: in.Executable, Labels: c.Labels, Staging: fmt.Sprintf(".cordon-%016x", rand.Uint64())}
+	reply := r.serveFile(ctx, sandbox.FileRequest{Upload: &upload, AsRoot: c.AsRoot, In: readerFunc(func(p []byte) (int, error) {
 		if err := ctx.Err(); err != nil {
 			return 0, err
 		}
-		return f.moved(from.Read(p))
+		return f.moved(c.From.Read(p))
 	})})
 	if r.result.Status == OK {
 		return
@@ -121,18 +132,18 @@ func (r *run) upload(ctx context.Context, in tool.Transfer, from io.Reader) {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), tidyTime)
 		defer cancel()
 		upload.Abandon = true
-		if _, err := r.placement.box.File(ctx, sandbox.Place{Dir: r.dir}, sandbox.FileRequest{Upload: &upload}); err != nil {
+		if _, err := r.placement.box.File(ctx, sandbox.Place{Dir: r.dir}, sandbox.FileRequest{Upload: &upload, AsRoot: c.AsRoot}); err != nil {
 			r.note("A part of the upload may be left in a file named %s.", upload.Staging)
 		}
 	}
 }
 
-func (r *run) download(ctx context.Context, in tool.Transfer, to io.Writer) {
+func (r *run) download(ctx context.Context, in tool.Transfer, c FileCall) {
 	ctx, f, end := r.watchFlow(ctx)
 	defer end()
 	ctx, gate := r.session.floodGate(ctx)
-	r.serveFile(ctx, sandbox.FileRequest{Download: &sandbox.FileDownload{Path: in.Path}, Out: gate(writerFunc(func(p []byte) (int, error) {
-		return f.moved(to.Write(p))
+	r.serveFile(ctx, sandbox.FileRequest{Download: &sandbox.FileDownload{Path: in.Path}, AsRoot: c.AsRoot, Out: gate(writerFunc(func(p []byte) (int, error) {
+		return f.moved(c.Into.Write(p))
 	}))})
 	if f.failure.Load() != nil && r.result.Status == Error {
 		r.result.Notes = r.result.Notes[:len(r.result.Notes)-1] // Of the worker's broken pipe.

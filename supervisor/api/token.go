@@ -21,6 +21,7 @@ type NewToken struct {
 	Name       string `json:"name" pattern:"^[A-Za-z0-9][A-Za-z0-9._-]*$" maxLength:"64" doc:"Sessions belong to the name, so a token that replaces another of the same name has its sessions."`
 	Role       Role   `json:"role" enum:"agent,commenter,viewer,admin"`
 	LifetimeMS int64  `json:"lifetime_ms,omitempty" minimum:"0" maximum:"315360000000" doc:"Without it, the token does not expire."`
+	E2B        bool   `json:"e2b,omitempty" doc:"Gives the secret the form that E2B's SDKs accept."`
 }
 
 // A Token lets a client in.

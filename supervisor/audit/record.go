@@ -146,7 +146,7 @@ type PolicyChange struct {
 
 // A Session is an event in a session's life.
 type Session struct {
-	// Event is "opened", "moved", "forwarded", "mode", "paused", "resumed", "suspended",
+	// Event is "opened", "moved", "forwarded", "mode", "egress", "paused", "resumed", "suspended",
 	// "reopened", "checkpoint", "checkpoint_removed", "rolled_back" or "forked".
 	Event     string `json:"event" audit:"verbatim"`
 	Workspace string `json:"workspace,omitempty"`

@@ -59,6 +59,8 @@ func (c Call) fileCalls() (calls []Call) {
 		for _, path := range c.Args {
 			add("Read", path)
 		}
+	case c.Tool == "Write" && len(c.Args) > 0:
+		add("Write", c.Args[0])
 	case c.Tool != artifactTool || c.Path == "":
 	case slices.Index(c.Args, "save") == 0:
 		add("Write", c.Path)

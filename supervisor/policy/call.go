@@ -18,8 +18,10 @@ type Call struct {
 	Script string `json:"script,omitempty"`
 	// Args is a Bash call given as a program and arguments, which no shell reads, or
 	// the arguments of a Module, or the files that SendUserMessage attaches, or the
-	// action of Artifact with its artifact and thread.
+	// action of Artifact with its artifact and thread, or where a Write moves its file to.
 	Args []string `json:"args,omitempty"`
+	// Terminal says that a command runs on one, and can be typed into.
+	Terminal bool `json:"terminal,omitempty"`
 	// Path is a file tool's file. For Glob and Grep it is the folder, and may be empty.
 	Path     string `json:"path,omitempty"`
 	Language string `json:"language,omitempty"`

@@ -69,6 +69,7 @@ func (r *fileReader) policy(p Policy) Policy {
 		fileField{"images", r.some(r.list(&p.Images, checkImagePattern))},
 		fileField{"only", r.some(r.list(&p.Only, checkOnlyPath))},
 		fileField{"limits", r.limits(&p.Limits)},
+		fileField{"templates", r.templates(&p)},
 		fileField{"rules", r.rules(&p.Rules)},
 		fileField{"hooks", r.hooks(&p.Hooks)},
 		fileField{"brakes", r.brakes(&p.Brakes)},

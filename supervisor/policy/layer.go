@@ -67,7 +67,7 @@ func newLayer(p Policy) (*layer, error) {
 func (p Policy) detached() Policy {
 	p.Images, p.Only, p.Rules, p.Hooks = slices.Clone(p.Images), slices.Clone(p.Only), slices.Clone(p.Rules), slices.Clone(p.Hooks)
 	p.Secrets, p.Tests, p.Delivery.Trusted = slices.Clone(p.Secrets), slices.Clone(p.Tests), slices.Clone(p.Delivery.Trusted)
-	p.Wasm = p.Wasm.over(Wasm{})
+	p.Wasm, p.Templates = p.Wasm.over(Wasm{}), maps.Clone(p.Templates)
 	if e := p.Egress; e != nil {
 		p.Egress = &netpolicy.Policy{
 			Mode: e.Mode, Allow: slices.Clone(e.Allow), Ask: slices.Clone(e.Ask), Deny: slices.Clone(e.Deny), Hosts: maps.Clone(e.Hosts),

@@ -56,6 +56,7 @@ func (l *layer) judge(s *subject) verdict {
 			covered = true
 		}
 	}
+	j.terminal(covered)
 	switch {
 	case s.isShell() && l.parses:
 		j.script(covered)

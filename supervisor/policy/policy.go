@@ -53,8 +53,9 @@ type Policy struct {
 	// These two count in a hash only if they are set.
 	Delivery Delivery `json:",omitzero"`
 	Brief    Brief    `json:",omitzero"`
-	// Tests are what the file expects of itself. They decide nothing, so a hash leaves them out.
-	Tests []Test `json:"-"`
+	// Tests are what the file expects of itself. They decide nothing, so a hash leaves them out, and Templates too.
+	Tests     []Test              `json:"-"`
+	Templates map[string]Template `json:"-"`
 	// File is the absolute path that it was read from, if any.
 	File string
 

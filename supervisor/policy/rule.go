@@ -15,7 +15,7 @@ const maxMatch = 4096
 
 var toolNames = []string{
 	"Bash", "Read", "Write", "Edit", "Glob", "Grep", "RunCode", "Wasm", declared, "ReadOutput", "JobOutput", "JobInput", "JobKill", messageTool, uploadTool,
-	artifactTool,
+	artifactTool, terminalTool,
 }
 
 // declared is how rules and hooks name the tools that a policy declares.

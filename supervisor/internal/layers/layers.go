@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/cordon-run/cordon/netpolicy"
 	"github.com/cordon-run/cordon/supervisor/policy"
 )
 
@@ -26,6 +27,8 @@ type Options struct {
 
 	// Narrow are further layers within it.
 	Narrow []policy.Policy
+	// Egress is one more, which SetEgress replaces.
+	Egress *netpolicy.Policy
 	// Vet may refuse the whole. Trusted reports whether a file may be read again.
 	Vet     func(*State) error
 	Trusted func(file string) bool
@@ -37,7 +40,7 @@ type State struct {
 	// Settings is Effective, and Digest is Hash.
 	Settings policy.Policy
 	Digest   string
-	// Unscoped is without Narrow and SetPlan.
+	// Unscoped is without Narrow, Egress and SetPlan.
 	Unscoped *policy.Classifier
 	// Wasm holds the modules of Unscoped.
 	Wasm policy.Wasm
@@ -140,6 +143,15 @@ func (s *Stack) SetPlan(on bool) (*State, error) {
 	return s.state, err
 }
 
+// SetEgress takes nil for no narrowing.
+func (s *Stack) SetEgress(e *netpolicy.Policy) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	was := s.Egress
+	s.Egress = e
+	return s.rebuild(func() { s.Egress = was })
+}
+
 func (s *Stack) rebuild(undo func()) error {
 	state, err := s.build()
 	if err != nil {
@@ -170,6 +182,10 @@ func (s *Stack) build() (*State, error) {
 	files := len(policies)
 	for _, p := range s.Narrow {
 		policies = append(policies, asScope(p))
+	}
+	if s.Egress != nil {
+		policies = append(policies, asScope(policy.Policy{Egress: s.Egress}))
+		policies[len(policies)-1].Egress.Source = "the sandbox's own network settings"
 	}
 	if s.plan {
 		policies = append(policies, policy.Policy{Mode: policy.Plan})

@@ -17,9 +17,10 @@ const maxChores = 32
 
 // A Kind is what is known of a sandbox before its session is.
 type Kind struct {
-	Tier   sandbox.Tier
-	Image  string
-	Limits sandbox.Limits
+	Tier      sandbox.Tier
+	Image     string
+	Furnished bool
+	Limits    sandbox.Limits
 	// Empty ones have an empty workspace already, and can take no other.
 	Empty bool
 	// Keep says where the folder lies.
@@ -28,7 +29,7 @@ type Kind struct {
 
 // standsIn reports whether members of k may be able to serve a want for another kind.
 func (k Kind) standsIn(want Kind) bool {
-	return k != want && !k.Empty && k.Tier == want.Tier && k.Image == want.Image && k.Keep == want.Keep
+	return k != want && !k.Empty && k.Tier == want.Tier && k.Image == want.Image && k.Furnished == want.Furnished && k.Keep == want.Keep
 }
 
 // A Member is a waiting sandbox, with whatever else was made for it.

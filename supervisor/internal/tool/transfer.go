@@ -47,3 +47,19 @@ func encode[T any](v T) json.RawMessage {
 	data, _ := json.Marshal(v)
 	return data
 }
+
+// A Manage is a call on names and attributes, as hooks see it.
+type Manage struct {
+	Action string `json:"action"`
+	Path   string `json:"file_path"`
+	To     string `json:"to,omitempty"`
+}
+
+// JSON is the input of a Glob or a Write.
+func (m Manage) JSON() json.RawMessage { return encode(m) }
+
+// ParseManage reads what JSON writes.
+func ParseManage(input json.RawMessage) (m Manage, err error) {
+	err = decode("a call on files", input, filePath(&m.Path), optional("action", text(&m.Action)), optional("to", text(&m.To)))
+	return m, err
+}

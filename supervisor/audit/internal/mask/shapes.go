@@ -15,7 +15,7 @@ var shapes = [...]struct {
 	{"sk_live_", 16}, {"sk_test_", 16}, {"rk_live_", 16}, // Stripe
 	{"xoxa-", 10}, {"xoxb-", 10}, {"xoxp-", 10}, {"xoxs-", 10}, {"xapp-", 10}, // Slack
 	{"AIza", 35}, // Google
-	{"npm_", 36}, {"pypi-AgE", 20}, {"hf_", 34},
+	{"npm_", 36}, {"pypi-AgE", 20}, {"hf_", 34}, {"e2b_", 32},
 }
 
 // tokenLen returns the length of the token that starts with word, or 0. The text
