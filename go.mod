@@ -3,6 +3,7 @@ module github.com/cordon-run/cordon
 go 1.26.6
 
 require (
+	connectrpc.com/connect v1.21.1
 	github.com/Microsoft/hcsshim v0.15.0-rc.4
 	github.com/anthropics/anthropic-sdk-go/v2 v2.19.0
 	github.com/aymanbagabas/go-udiff v0.4.2

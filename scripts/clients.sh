@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs, in .tools/clients, the programs of others that the tests drive Cordon
-# with: the MCP clients, the MCP conformance suite, schemathesis, and a Node for
+# with: the MCP clients, the MCP conformance suite, E2B's SDKs, schemathesis, and a Node for
 # them. scripts/clients pins their versions. The folder can be copied elsewhere.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -13,7 +13,7 @@ install_python() {
 	"$(PATH=/usr/bin:$PATH command -v python3)" -m venv "$dir/python"
 	"$dir/python/bin/pip" install --quiet --disable-pip-version-check --no-compile --no-deps -r scripts/clients/requirements.txt
 	# Importing compiles what is used, which is a small part.
-	PYTHONDONTWRITEBYTECODE='' "$dir/python/bin/python" -c 'import anthropic, httpx2, mcp.client.streamable_http, schemathesis.cli; from mcp import *; httpx2.AsyncClient()'
+	PYTHONDONTWRITEBYTECODE='' "$dir/python/bin/python" -c 'import anthropic, e2b, httpx2, mcp.client.streamable_http, schemathesis.cli; from mcp import *; httpx2.AsyncClient()'
 	launcher python python/bin/python
 	launcher schemathesis python/bin/python -c "'from schemathesis.cli import schemathesis; schemathesis(prog_name=\"schemathesis\")'"
 }

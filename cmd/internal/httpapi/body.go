@@ -49,14 +49,15 @@ func bodyOf(w http.ResponseWriter) *body {
 	return nil
 }
 
-func streamBody(w http.ResponseWriter) {
+// StreamBody says that the request's body is not kept in memory, and so may have any size.
+func StreamBody(w http.ResponseWriter) {
 	if b := bodyOf(w); b != nil {
 		b.streamed.Store(true)
 	}
 }
 
-// bodyFailure returns why the request's body could not be read, if so.
-func bodyFailure(w http.ResponseWriter) error {
+// BodyFailure returns why the request's body could not be read, if so.
+func BodyFailure(w http.ResponseWriter) error {
 	b := bodyOf(w)
 	if b == nil {
 		return nil

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"maps"
 	"net/http"
 	"runtime/debug"
 	"strconv"
@@ -63,6 +64,22 @@ func (e *exchange) Flush() { _ = e.FlushError() }
 func (e *exchange) FlushError() error {
 	e.WriteHeader(http.StatusOK)
 	return errors.Join(e.control.SetWriteDeadline(time.Now().Add(writePatience)), e.control.Flush())
+}
+
+// Note says for the log and the metrics which route answers a request, and to whom.
+func Note(w http.ResponseWriter, route, caller string) {
+	if e, ok := w.(*exchange); ok {
+		e.route, e.caller = route, caller
+	}
+}
+
+// Explain returns an error as a Problem and sets the headers that go with it, for
+// a handler that writes the answer itself.
+func Explain(w http.ResponseWriter, err error) *api.Problem {
+	p := (*problem)(service.ProblemOf(err))
+	maps.Copy(w.Header(), p.GetHeaders())
+	noteFault(w, p)
+	return (*api.Problem)(p)
 }
 
 func noteFault(w http.ResponseWriter, p *problem) {

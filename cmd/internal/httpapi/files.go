@@ -43,35 +43,44 @@ func fileRoutes(r router) {
 }
 
 func (s *Server) upload(w http.ResponseWriter, r *http.Request, c service.Caller, in *upload) error {
-	streamBody(w)
+	StreamBody(w)
 	result, err := s.svc.Upload(r.Context(), c, in.Session, in.Path, r.Body, in.Executable)
-	if err = cmp.Or(bodyFailure(w), err, transferProblem(result)); err == nil {
+	if err = cmp.Or(BodyFailure(w), err, transferProblem(result)); err == nil {
 		writeJSON(w, http.StatusOK, jsonType, result)
 	}
 	return err
 }
 
 func (s *Server) download(w http.ResponseWriter, r *http.Request, c service.Caller, in *InFile) error {
-	out := &attachment{w: w, name: in.Path}
+	out := NewAttachment(w, in.Path)
 	result, err := s.svc.Download(r.Context(), c, in.Session, in.Path, out)
-	switch err = cmp.Or(err, transferProblem(result)); {
-	case err == nil:
-		out.begin()
-	case out.begun:
+	return out.End(cmp.Or(err, transferProblem(result)))
+}
+
+// An Attachment is a sandbox's file as an answer. It sets its headers at the first byte, since a failure before that has others.
+type Attachment struct {
+	w     http.ResponseWriter
+	name  string
+	begun bool
+}
+
+// NewAttachment writes nothing yet.
+func NewAttachment(w http.ResponseWriter, name string) *Attachment {
+	return &Attachment{w: w, name: name}
+}
+
+// End returns an error that can still be the answer. One that comes too late ends the request.
+func (a *Attachment) End(err error) error {
+	if err == nil {
+		a.begin()
+	} else if a.begun {
 		// Half a file must not pass for a whole one.
 		panic(http.ErrAbortHandler)
 	}
 	return err
 }
 
-// An attachment sets its headers at the first byte, since a failure before that has others.
-type attachment struct {
-	w     http.ResponseWriter
-	name  string
-	begun bool
-}
-
-func (a *attachment) begin() {
+func (a *Attachment) begin() {
 	if !a.begun {
 		markUntrusted(a.w, bytesType)
 		markAttachment(a.w, a.name)
@@ -79,7 +88,7 @@ func (a *attachment) begin() {
 	}
 }
 
-func (a *attachment) Write(p []byte) (int, error) {
+func (a *Attachment) Write(p []byte) (int, error) {
 	a.begin()
 	return a.w.Write(p)
 }

@@ -63,7 +63,7 @@ func (g *gatekeeper) isOwn(origin string, r *http.Request) bool {
 func allowOrigin(w http.ResponseWriter, r *http.Request) bool {
 	h := w.Header()
 	h.Set("Access-Control-Allow-Origin", r.Header.Get("Origin"))
-	h.Set("Access-Control-Expose-Headers", "ETag, Retry-After, Content-Disposition, Mcp-Session-Id")
+	h.Set("Access-Control-Expose-Headers", "ETag, Retry-After, Content-Disposition, Mcp-Session-Id, X-Next-Token")
 	h.Add("Vary", "Origin")
 	if r.Method != http.MethodOptions || r.Header.Get("Access-Control-Request-Method") == "" {
 		return false

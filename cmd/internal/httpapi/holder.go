@@ -37,7 +37,7 @@ func (s *Server) passOn(w http.ResponseWriter, r *http.Request) bool {
 	if !elsewhere {
 		return false
 	}
-	streamBody(w)
+	StreamBody(w)
 	var reached bool
 	proxy := httputil.ReverseProxy{
 		Rewrite: func(p *httputil.ProxyRequest) {

@@ -45,11 +45,7 @@ func malformed(format string, args ...any) *api.Problem {
 
 // Fail answers a request with an error.
 func Fail(w http.ResponseWriter, err error) {
-	p := (*problem)(service.ProblemOf(err))
-	for key, values := range p.GetHeaders() {
-		w.Header()[key] = values
-	}
-	noteFault(w, p)
+	p := Explain(w, err)
 	writeJSON(w, p.Status, problemType, p)
 }
 

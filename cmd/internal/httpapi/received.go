@@ -45,7 +45,7 @@ func (s *Server) receive(w http.ResponseWriter, r *http.Request) {
 	if _, large := errors.AsType[*http.MaxBytesError](err); large {
 		err = service.Refuse(api.TooLarge, "an upload may have %d bytes", maxReceived)
 	}
-	if err = cmp.Or(bodyFailure(w), err); err != nil {
+	if err = cmp.Or(BodyFailure(w), err); err != nil {
 		Fail(w, err)
 		return
 	}
@@ -59,7 +59,7 @@ func (s *Server) receiveFile(w http.ResponseWriter, r *http.Request, c service.C
 	if r.ContentLength > maxReceived+maxEnvelope {
 		return f, new(http.MaxBytesError)
 	}
-	streamBody(w)
+	StreamBody(w)
 	r.Body = http.MaxBytesReader(nil, r.Body, maxReceived+maxEnvelope)
 	form, err := r.MultipartReader()
 	if err != nil {

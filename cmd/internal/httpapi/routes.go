@@ -65,9 +65,7 @@ func (s *Server) route(w http.ResponseWriter, r *http.Request) { s.routes().Serv
 func dispatch(mux *http.ServeMux, w http.ResponseWriter, r *http.Request) {
 	_, pattern := mux.Handler(r)
 	if escaped := r.URL.EscapedPath(); pattern != "" && path.Clean(escaped) == escaped {
-		if e, ok := w.(*exchange); ok {
-			e.route, e.caller = pattern, service.CallerFrom(r.Context()).Name
-		}
+		Note(w, pattern, service.CallerFrom(r.Context()).Name)
 		mux.ServeHTTP(w, r)
 		return
 	}

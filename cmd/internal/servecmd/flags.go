@@ -26,7 +26,7 @@ type flags struct {
 	shared, writable    []string
 	limits              service.Limits
 	poolMemory          int64
-	grace               time.Duration
+	grace, e2bWait      time.Duration
 	logFormat, logLevel string
 	noLink              bool
 	session             *cli.SessionFlags
@@ -47,6 +47,7 @@ func addFlags(cmd *cobra.Command) *flags {
 	f.Var(cli.Duration(&limits.Lifetime), "lifetime", "let a session take calls for this long")
 	f.Var(cli.Duration(&limits.KeepExpired), "keep-expired", "then keep its changes for this long")
 	f.Var(cli.Duration(&limits.ApprovalTimeout), "approval-timeout", "let an approval expire after this long")
+	f.Var(cli.Duration(&s.e2bWait), "e2b-approval-wait", "let a call from E2B's SDKs wait this long for its approval")
 	f.IntVar(&limits.OpenSessions, "max-sessions", limits.OpenSessions, "have at most `N` sessions open")
 	f.IntVar(&limits.OwnSessions, "max-sessions-per-token", limits.OwnSessions, "let an agent own at most `N` sessions, open or not")
 	f.IntVar(&limits.Calls, "max-calls", limits.Calls, "run at most `N` calls at once")

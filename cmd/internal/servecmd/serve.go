@@ -7,12 +7,14 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"net/http"
 	"runtime"
 
 	"github.com/spf13/cobra"
 
 	"github.com/cordon-run/cordon/cmd/internal/cli"
 	"github.com/cordon-run/cordon/cmd/internal/console"
+	"github.com/cordon-run/cordon/cmd/internal/e2b"
 	"github.com/cordon-run/cordon/cmd/internal/httpapi"
 	"github.com/cordon-run/cordon/cmd/internal/mcpserver"
 	"github.com/cordon-run/cordon/cmd/internal/service"
@@ -28,9 +30,9 @@ const ballast = 16 << 20
 func Command() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "serve [flags]",
-		Short: "Serve long-lived sessions over HTTP and MCP, and the web console",
-		Long: `Serve the HTTP API under /v1, MCP at /mcp, and the web console, to which it
-prints a sign-in link.
+		Short: "Serve long-lived sessions over HTTP, MCP and E2B's protocol, and the web console",
+		Long: `Serve the HTTP API under /v1, MCP at /mcp, the routes of E2B's SDKs, and the web
+console, to which it prints a sign-in link.
 
 The admin token is $CORDON_TOKEN. Without it, one is made and kept in a file that
 the log names. Give each agent its own with "cordon token new".
@@ -87,7 +89,8 @@ func (s *flags) serve(ctx context.Context, log *slog.Logger) error {
 	web := console.New(svc)
 	links := inviter{web, serving, browserURL(url, listener.Addr(), hosts)}
 	mounts["POST "+linkPath] = links
-	server := httpapi.New(svc, httpapi.Options{Version: cli.Version(), Hosts: hosts, Origins: origins, Mounts: mounts, Front: web.Front, Log: log})
+	front := func(next http.HandlerFunc) http.HandlerFunc { return e2b.Front(svc, s.e2bWait, web.Front(next)) }
+	server := httpapi.New(svc, httpapi.Options{Version: cli.Version(), Hosts: hosts, Origins: origins, Mounts: mounts, Front: front, Log: log})
 	var source string
 	if serving.AdminToken, source, err = adminToken(svc.Dir(), listener.Addr()); err == nil {
 		_, err = server.ServePrivately()

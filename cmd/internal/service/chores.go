@@ -14,7 +14,16 @@ const choreInterval = time.Second
 func (s *Service) keepHouse() {
 	tick := time.NewTicker(choreInterval)
 	defer tick.Stop()
-	var removing sync.Mutex
+	// Each of these may be slow, and runs once at a time.
+	var removing, attending, sampling sync.Mutex
+	aside := func(turn *sync.Mutex, chore func()) {
+		if turn.TryLock() {
+			s.chores.Go(func() {
+				defer turn.Unlock()
+				chore()
+			})
+		}
+	}
 	for {
 		select {
 		case <-s.stopping.Done():
@@ -26,11 +35,10 @@ func (s *Service) keepHouse() {
 		s.logFailure("expire approvals", s.store.ExpireApprovals())
 		s.logFailure("notice an edit of the policy", s.noticePolicy())
 		s.logFailure("release the sessions of a dead process", s.buryDead())
-		if removing.TryLock() {
-			s.chores.Go(func() {
-				defer removing.Unlock()
-				s.logFailure("remove old sessions", s.removeOverdue())
-			})
+		aside(&removing, func() { s.logFailure("remove old sessions", s.removeOverdue()) })
+		if s.config.Serving != nil {
+			aside(&attending, func() { s.logFailure("end or pause sandboxes", s.attendLeases()) })
+			aside(&sampling, s.sampleBusy)
 		}
 	}
 }

@@ -38,6 +38,7 @@ type held struct {
 	firstBrief supervisor.Brief
 	// resending keeps one file from being uploaded twice.
 	resending sync.Mutex
+	meter     meter
 
 	// The Service's mu guards the rest.
 	users int
@@ -52,7 +53,7 @@ type held struct {
 }
 
 func newHeld(id string) *held {
-	h := &held{id: id, ready: make(chan struct{}), used: time.Now(), flights: map[string]*flight{}}
+	h := &held{id: id, ready: make(chan struct{}), used: time.Now(), meter: meter{since: time.Now()}, flights: map[string]*flight{}}
 	h.alive, h.end = context.WithCancelCause(context.Background())
 	return h
 }

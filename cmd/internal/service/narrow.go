@@ -30,9 +30,9 @@ func checkAsked(r store.Recipe) error {
 			return Refuse(api.Forbidden, "a client's policy can only narrow the server's, and so cannot have %s", key)
 		}
 	}
-	server, err := Governing(r.Base)
+	server, err := governing(baseOf(r))
 	if err != nil {
-		return Refuse(api.Conflict, "the server's policy does not load, so it makes no session: %v", err)
+		return err
 	}
 	for _, p := range narrow {
 		if err := checkPossible(p, server); err != nil {
@@ -53,6 +53,8 @@ func hostKey(p policy.Policy) string {
 		return "wasm"
 	case p.Delivery.TokenEnv != "" || p.Delivery.Endpoint != "" && p.Delivery.Endpoint != policy.NoUploads:
 		return `delivery.endpoint or delivery.token_env; name a trusted one as the session's "upload_endpoint"`
+	case len(p.Templates) > 0:
+		return "templates"
 	case p.Audit != policy.Audit{}:
 		return "audit"
 	case p.Egress != nil && len(p.Egress.Hosts)+len(p.Egress.Roots) > 0:
@@ -70,6 +72,15 @@ func Governing(base spec.Session) (*policy.Classifier, error) {
 		return nil, err
 	}
 	return launch.Rules(o)
+}
+
+// governing is Governing for a client's request.
+func governing(base spec.Session) (*policy.Classifier, error) {
+	server, err := Governing(base)
+	if err != nil {
+		return nil, Refuse(api.Conflict, "the server's policy does not load, so it makes no session: %v", err)
+	}
+	return server, nil
 }
 
 // checkPossible refuses limits that no call could run within.

@@ -1,7 +1,6 @@
 package service
 
 import (
-	"bytes"
 	"cmp"
 	"crypto/sha256"
 	"encoding/json"
@@ -28,22 +27,41 @@ func (s *Service) newRecipe(c Caller, n api.NewSession) (store.Recipe, error) {
 	if err := checkPaths(asked); err != nil || c.Local {
 		return store.Recipe{Base: asked}, err
 	}
-	serving := s.config.Serving
-	if serving == nil {
+	if s.config.Serving == nil {
 		return store.Recipe{}, Refuse(api.Forbidden, "this process is no server, and makes sessions only for its user")
 	}
-	if asked.Workspace == "" && !n.Empty {
-		asked.Workspace, asked.Mode = serving.Base.Workspace, cmp.Or(asked.Mode, serving.Base.Mode)
-	}
-	r := store.Recipe{Base: serving.Base, Asked: &asked, Confined: c.Role != api.Admin, Shares: serving.Shares}
+	r := s.clientRecipe(c, n)
 	if err := checkAsked(r); err != nil {
 		return r, err
 	}
 	if asked.Cache != "" && r.Confined {
 		// One agent must not poison what another builds with.
-		asked.Cache = fmt.Sprintf("agent-%.16x", sha256.Sum256([]byte(c.Name+"/"+asked.Cache)))
+		r.Asked.Cache = fmt.Sprintf("agent-%.16x", sha256.Sum256([]byte(c.Name+"/"+asked.Cache)))
 	}
 	return r, nil
+}
+
+// clientRecipe checks nothing.
+func (s *Service) clientRecipe(c Caller, n api.NewSession) store.Recipe {
+	asked, serving := n.Session, s.config.Serving
+	if asked.Workspace == "" && !n.Empty {
+		asked.Workspace, asked.Mode = serving.Base.Workspace, cmp.Or(asked.Mode, serving.Base.Mode)
+	}
+	return store.Recipe{Base: serving.Base, Asked: &asked, Confined: c.Role != api.Admin, Shares: serving.Shares}
+}
+
+// baseOf is all that the operator has said of a session.
+func baseOf(r store.Recipe) spec.Session {
+	base, t := r.Base, r.Template
+	if t != nil {
+		was, l := base.Limits, t.Limits
+		base.Image, base.Limits = cmp.Or(t.Image, base.Image), spec.Limits{
+			TimeoutMS: cmp.Or(l.TimeoutMS, was.TimeoutMS), MemoryBytes: cmp.Or(l.MemoryBytes, was.MemoryBytes), CPUs: cmp.Or(l.CPUs, was.CPUs),
+			Pids: cmp.Or(l.Pids, was.Pids), DiskBytes: cmp.Or(l.DiskBytes, was.DiskBytes), OutputBytes: cmp.Or(l.OutputBytes, was.OutputBytes),
+			Require: l.Require || was.Require,
+		}
+	}
+	return base
 }
 
 func checkPaths(asked spec.Session) error {
@@ -68,10 +86,11 @@ func (s *Service) current(r store.Recipe) store.Recipe {
 }
 
 // sameRecipe compares them as they are stored.
-func sameRecipe(a, b store.Recipe) bool {
-	first, errA := json.Marshal(a)
-	second, errB := json.Marshal(b)
-	return errA == nil && errB == nil && bytes.Equal(first, second)
+func sameRecipe(a, b store.Recipe) bool { return encoded(a) == encoded(b) }
+
+func encoded[T any](part T) string {
+	text, _ := json.Marshal(part) // What is stored encodes.
+	return string(text)
 }
 
 // shown is the part of a recipe that says what the workspace is.
@@ -101,6 +120,7 @@ func withScope(r store.Recipe, text string) (store.Recipe, error) {
 // options are without their functions, but for Adjust.
 func options(r store.Recipe) (supervisor.SessionOptions, error) {
 	o, err := unscopedOptions(r)
+	o.Furnished, o.Egress = r.Furnished, r.Egress
 	for _, text := range r.Scopes {
 		scope, failure := launch.Scope(text)
 		o.Narrow, err = append(o.Narrow, scope), cmp.Or(err, failure)
@@ -114,7 +134,7 @@ func unscopedOptions(r store.Recipe) (o supervisor.SessionOptions, err error) {
 		o.Keep = true
 		return o, err
 	}
-	merged, asked := r.Base, *r.Asked
+	merged, asked := baseOf(r), *r.Asked
 	merged.Workspace, merged.Mode, merged.Mounts = asked.Workspace, asked.Mode, slices.Concat(merged.Mounts, asked.Mounts)
 	merged.Image, merged.Cache = cmp.Or(asked.Image, merged.Image), cmp.Or(asked.Cache, merged.Cache)
 	if len(asked.Artifacts) > 0 {

@@ -89,6 +89,10 @@ type Service struct {
 	stop     context.CancelFunc
 	chores   sync.WaitGroup
 
+	leasing leaseLocks
+	// warmed holds the templates whose sandboxes the pool keeps ready.
+	warmed sync.Map
+
 	starting    sync.Mutex
 	supervisors map[spec.Machine]*supervisor.Supervisor
 

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"crypto/subtle"
+	"encoding/hex"
 	"errors"
 	"maps"
 	"regexp"
@@ -22,9 +23,18 @@ var roles = []api.Role{api.Agent, api.Commenter, api.Viewer, api.Admin}
 // NewSecret returns the secret of a token, which says what kind it is.
 func NewSecret(kind string) string { return "cordon_" + kind + "_" + strings.ToLower(rand.Text()) }
 
-// Issued reports whether a secret has the form that NewToken gives.
+// e2bPrefix begins the secrets that E2B's SDKs accept, which go on in hexadecimal.
+const e2bPrefix = "e2b_c0d0"
+
+func newE2BSecret() string {
+	var random [18]byte
+	_, _ = rand.Read(random[:]) // It never fails.
+	return e2bPrefix + hex.EncodeToString(random[:])
+}
+
+// Issued reports whether a secret has a form that NewToken gives.
 func Issued(secret string) bool {
-	return slices.ContainsFunc(roles, func(r api.Role) bool { return strings.HasPrefix(secret, "cordon_"+string(r)+"_") })
+	return strings.HasPrefix(secret, e2bPrefix) || slices.ContainsFunc(roles, func(r api.Role) bool { return strings.HasPrefix(secret, "cordon_"+string(r)+"_") })
 }
 
 var namePattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$`) })
@@ -41,14 +51,20 @@ const maxRequests = 2048
 
 // A tokenWatch is a request that ends if its token does.
 type tokenWatch struct {
+	// check gives the same answer for all watches with one secret.
 	secret string
+	check  func() (Caller, error)
 	cancel context.CancelCauseFunc
 }
 
 // Admit returns a context that carries the token's Caller, and that ends if the
 // token is revoked or expires. done must follow.
 func (s *Service) Admit(ctx context.Context, secret string) (_ context.Context, done func(), err error) {
-	c, err := s.authenticate(secret)
+	return s.admit(ctx, secret, func() (Caller, error) { return s.authenticate(secret) })
+}
+
+func (s *Service) admit(ctx context.Context, secret string, check func() (Caller, error)) (_ context.Context, done func(), err error) {
+	c, err := check()
 	if err != nil {
 		return nil, nil, err
 	}
@@ -58,7 +74,7 @@ func (s *Service) Admit(ctx context.Context, secret string) (_ context.Context, 
 		return nil, nil, s.busy("requests", "the token %s has %d requests open, which is the most that one may", c.Name, maxRequests)
 	}
 	c.Limits = s.config.Limits
-	w := &tokenWatch{secret: secret}
+	w := &tokenWatch{secret: secret, check: check}
 	ctx, w.cancel = context.WithCancelCause(WithCaller(ctx, c))
 	s.watched[w] = true
 	s.requests[c.Name]++
@@ -87,11 +103,13 @@ func (s *Service) authenticate(secret string) (Caller, error) {
 		return Caller{}, Refuse(api.Unauthorized, "the token is not one of this server's, or has been revoked")
 	case err != nil:
 		return Caller{}, err
-	case !t.ExpiresAt.IsZero() && !time.Now().Before(t.ExpiresAt):
+	case expired(t):
 		return Caller{}, Refuse(api.Unauthorized, "the token %s expired at %s", t.Name, t.ExpiresAt.Format(time.RFC3339))
 	}
 	return Caller{Name: t.Name, Role: t.Role}, nil
 }
+
+func expired(t api.Token) bool { return !t.ExpiresAt.IsZero() && !time.Now().Before(t.ExpiresAt) }
 
 // dropRevoked ends the requests whose token no longer holds.
 func (s *Service) dropRevoked() {
@@ -102,7 +120,7 @@ func (s *Service) dropRevoked() {
 	for _, w := range watches {
 		err, known := verdicts[w.secret]
 		if !known {
-			_, err = s.authenticate(w.secret)
+			_, err = w.check()
 			verdicts[w.secret] = err
 		}
 		if Is(err, api.Unauthorized) {
@@ -126,6 +144,9 @@ func (s *Service) NewToken(c Caller, n api.NewToken) (api.Token, error) {
 		return api.Token{}, Refuse(api.Conflict, "%s is the name of the server's own token; choose another", adminName)
 	}
 	t := api.Token{Name: n.Name, Role: n.Role, CreatedAt: store.Now(), Secret: NewSecret(string(n.Role))}
+	if n.E2B {
+		t.Secret = newE2BSecret()
+	}
 	if n.LifetimeMS > 0 {
 		t.ExpiresAt = t.CreatedAt.Add(millis(n.LifetimeMS))
 	}

@@ -3,6 +3,7 @@ package store
 import (
 	"time"
 
+	"github.com/cordon-run/cordon/netpolicy"
 	"github.com/cordon-run/cordon/sandbox"
 	"github.com/cordon-run/cordon/supervisor/api"
 	"github.com/cordon-run/cordon/supervisor/api/spec"
@@ -14,6 +15,8 @@ type Session struct {
 	// Holder is the process that has it open, if any.
 	Holder string
 	Recipe Recipe
+	// NewLease is for AddSession. Leased reads it back.
+	NewLease *Lease
 }
 
 // A Recipe is all that it takes to open a session again.
@@ -27,10 +30,18 @@ type Recipe struct {
 	Shares   []api.Share `json:"shares,omitempty"`
 	// Scopes are the texts of the policies that forks were narrowed by.
 	Scopes []string `json:"scopes,omitempty"`
+	// Template holds the image and limits that the operator's template lays over Base.
+	Template  *spec.Session `json:"template,omitempty"`
+	Furnished bool          `json:"furnished,omitempty"`
+	// Egress is what the client has narrowed the hosts to.
+	Egress *netpolicy.Policy `json:"egress,omitempty"`
 }
 
-const selectSessions = `SELECT id, owner, name, parent, tier, holder, recipe, idle, created, used, expires, remove,
-	EXISTS (SELECT 1 FROM brief WHERE session = id AND enabled), (SELECT body FROM kills WHERE session = id) FROM sessions `
+const (
+	sessionColumns = `id, owner, name, parent, tier, holder, recipe, idle, created, used, expires, remove,
+	EXISTS (SELECT 1 FROM brief WHERE session = id AND enabled), (SELECT body FROM kills WHERE session = id)`
+	selectSessions = `SELECT ` + sessionColumns + ` FROM sessions `
+)
 
 func sessionFields(s *Session) []any {
 	return []any{
@@ -45,6 +56,9 @@ func (s *Store) AddSession(n Session) error {
 		err := exec(q, `INSERT INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
 			n.ID, n.Owner, n.Name, n.Parent, n.Tier, n.Holder, asJSON(&n.Recipe), n.IdleTimeoutMS,
 			ms(n.CreatedAt), ms(n.UsedAt), ms(n.ExpiresAt), ms(n.RemoveAt))
+		if l := n.NewLease; err == nil && l != nil {
+			err = exec(q, `INSERT INTO leases VALUES (?, ?, ?, ?)`, n.ID, l.Secret, ms(l.Due), asJSON(l))
+		}
 		if err != nil {
 			return err
 		}

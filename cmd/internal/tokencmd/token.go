@@ -26,6 +26,7 @@ also answers approvals, edits the policy and issues tokens.
 
 ` + connect.Where,
 		Example: `  CORDON_TOKEN=$(cordon token new builder) my-agent
+  E2B_API_KEY=$(cordon token new app --e2b) my-app
   cordon token new dashboard --role viewer --lifetime 30d
   cordon token rm builder`,
 	}, newCommand(), listCommand(), removeCommand())
@@ -37,6 +38,7 @@ func newCommand() *cobra.Command {
 	roles := []string{string(api.Agent), string(api.Commenter), string(api.Viewer), string(api.Admin)}
 	role := cmd.Flags().String("role", roles[0], "what it may do, as a `ROLE`: agent, commenter, viewer or admin")
 	cmd.Flags().Var(connect.Millis{MS: &n.LifetimeMS}, "lifetime", "let it expire after this long (default never)")
+	cmd.Flags().BoolVar(&n.E2B, "e2b", false, "give it the form that E2B's SDKs accept as E2B_API_KEY")
 	asJSON := cmd.Flags().Bool("json", false, "print the token as JSON")
 	_ = cmd.RegisterFlagCompletionFunc("role", cobra.FixedCompletions(roles, cobra.ShellCompDirectiveNoFileComp)) // The flag exists.
 	cmd.RunE = connect.Run(func(ctx context.Context, link *connect.Link, args []string) error {

@@ -20,6 +20,9 @@ CREATE TABLE seen (
   UNIQUE (session, seq, attachment, who)
 ) STRICT;
 
+CREATE TABLE leases (leased TEXT PRIMARY KEY REFERENCES sessions ON DELETE CASCADE, secret TEXT, due INTEGER, lease TEXT) STRICT;
+CREATE INDEX due_leases ON leases (due) WHERE due > 0;
+
 CREATE TABLE kills (session TEXT PRIMARY KEY REFERENCES sessions ON DELETE CASCADE, body TEXT) STRICT;
 
 CREATE TABLE brief (session TEXT PRIMARY KEY REFERENCES sessions ON DELETE CASCADE, enabled INTEGER, source TEXT) STRICT;
