@@ -64,4 +64,4 @@ $(LINT):
 
 $(SRT):
 	scripts/need.sh node
-	npm install --silent --no-audit --no-fund --prefix .tools @anthropic-ai/sandbox-runtime@0.0.78
+	npm install --silent --no-audit --no-fund --prefix .tools @anthropic-ai/sandbox-runtime@0.0.78 e2b@2.52.0

@@ -46,6 +46,8 @@ go_test() { GORACE=atexit_sleep_ms=0 go test -race -count=1 -timeout=20m -p $(($
 
 # The slowest go first, so that the rest run beside them.
 slow=(./cmd/cordon ./vfs ./sandbox/container ./sandbox/namespace)
+# The vendors' SDKs take minutes to compile again for the race detector. Tests run that program as it was built.
+mapfile -t packages < <(go list ./... | grep -v /cmd/cordon-model$)
 
 # run_first USER, and run_second USER WRAPPER
 run_first() {
@@ -53,7 +55,7 @@ run_first() {
 	if [ ${#asked[@]} -gt 0 ]; then
 		go_test "${asked[@]}"
 	else
-		go_test ./sandbox/microvm "${slow[@]}" ./...
+		go_test ./sandbox/microvm "${slow[@]}" "${packages[@]}"
 	fi
 }
 
@@ -68,8 +70,8 @@ run_second() {
 	go_test -exec "$2" ./sandbox/microvm -run 'TestConformance/(host|write-through|outlives|image|root_inside)|TestAHost|Snapshot' &
 	vms=$!
 	# It matters little to these: protocols, stores, the browser and judging a command.
-	local same='cmd/internal/(audit.*|console|httpapi|mcp.*|store)|supervisor/(policy|audit).*|netpolicy.*|images/wasm.*'
-	mapfile -t others < <(go list ./... | grep -vE "/(sandbox/microvm|$same)$")
+	local same='cmd/internal/(audit.*|clienttest|console|httpapi|mcp.*|model.*|store|watch)|supervisor/(policy|audit).*|netpolicy.*|images/wasm.*'
+	mapfile -t others < <(printf '%s\n' "${packages[@]}" | grep -vE "/(sandbox/microvm|$same)$")
 	go_test -exec "$2" -skip './^microvm$' "${slow[@]}" "${others[@]}" || status=$?
 	wait $vms && return $status
 }

@@ -53,6 +53,9 @@ func (b *backend) startGVisor(ctx context.Context, t *task, spec runner.Spec) (_
 		return nil, errors.New("runsc cannot write through to a host folder, since its file server could give files there any owner: " +
 			"use --apply, or --runtime runc")
 	}
+	if spec.Furnished {
+		return nil, errors.New("runsc cannot give an account sudo, since it has no ambient capabilities: use --runtime runc, or --tier microvm")
+	}
 	guest, err := b.runner.Guest()
 	if err != nil {
 		return nil, err

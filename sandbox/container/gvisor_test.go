@@ -22,6 +22,8 @@ var notOnGVisor = []string{
 
 	"memory", "processes", "processors",
 
+	"a furnished host has a user with sudo, and stays confined", "a furnished image keeps its accounts and its PATH",
+
 	"the agent is out of reach", "the agent survives signals", "root inside is confined",
 
 	"folders from the host can be renamed", "a rename that is stopped is whole or not begun", "a repository from the host can be cloned",

@@ -31,7 +31,7 @@ func Run(t *testing.T, newBackend func(*testing.T) sandbox.Backend, except ...st
 	// The same programs for every user, and nothing of theirs.
 	t.Setenv("HOME", t.TempDir())
 	t.Setenv("PATH", "/usr/bin:/bin")
-	cases := slices.Concat(confinementCases, processCases, fileCases, ruleCases, limitCases, imageCases, networkCases)
+	cases := slices.Concat(confinementCases, processCases, fileCases, ruleCases, limitCases, imageCases, furnishedCases, networkCases)
 	for _, name := range except {
 		before := len(cases)
 		if cases = slices.DeleteFunc(cases, func(c testCase) bool { return c.name == name }); len(cases) == before {

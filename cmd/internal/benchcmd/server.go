@@ -33,8 +33,23 @@ type server struct {
 
 // serve starts a server, for the caller to stop.
 func (b *bench) serve(t *tier, env []string, flags ...string) (*server, error) {
+	socket := b.run + "/api" + strconv.FormatInt(b.serial.Add(1), 10)
+	return b.serveAt(&net.UnixAddr{Net: "unix", Name: socket}, "unix:"+socket, t, env, append([]string{"--workspace", b.project}, flags...))
+}
+
+// serveOnLoopback is serve for clients that speak only TCP, in the default tier and with no workspace.
+func (b *bench) serveOnLoopback() (*server, error) {
+	free, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return nil, err
+	}
+	free.Close()
+	return b.serveAt(free.Addr(), "http://"+free.Addr().String(), new(tier), nil, nil)
+}
+
+func (b *bench) serveAt(at net.Addr, url string, t *tier, env, flags []string) (*server, error) {
 	number := strconv.FormatInt(b.serial.Add(1), 10)
-	socket, logPath := b.run+"/api"+number, b.run+"/server"+number
+	logPath := b.run + "/server" + number
 	log, err := os.Create(logPath)
 	if err != nil {
 		return nil, err
@@ -42,10 +57,10 @@ func (b *bench) serve(t *tier, env []string, flags ...string) (*server, error) {
 	defer log.Close()
 	s := &server{bench: b, tier: t, admin: rand.Text()}
 	s.plain.Transport = &http.Transport{DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
-		return new(net.Dialer).DialContext(ctx, "unix", socket)
+		return new(net.Dialer).DialContext(ctx, at.Network(), at.String())
 	}}
 	cmd := b.command(slices.Concat(t.env, env, []string{"CORDON_HOME=" + b.dir + "/home" + number, "CORDON_TOKEN=" + s.admin}),
-		slices.Concat([]string{b.cordon, "serve", "--listen", "unix:" + socket, "--workspace", b.project, "--shutdown-grace", "1s"}, t.flags, t.image, flags)...)
+		slices.Concat([]string{b.cordon, "serve", "--listen", strings.TrimPrefix(url, "http://"), "--shutdown-grace", "1s"}, t.flags, t.image, flags)...)
 	cmd.Stderr, cmd.SysProcAttr.Pdeathsig = log, syscall.SIGTERM
 	if err := cmd.Start(); err != nil {
 		return nil, err
@@ -71,7 +86,7 @@ func (b *bench) serve(t *tier, env []string, flags ...string) (*server, error) {
 		<-gone
 		return exit
 	}
-	if err := s.connect(alive, "unix:"+socket); err != nil {
+	if err := s.connect(alive, url); err != nil {
 		return nil, cmp.Or(s.stop(), err)
 	}
 	return s, nil
@@ -88,7 +103,7 @@ func (s *server) connect(ctx context.Context, url string) error {
 	defer admin.Close()
 	var issued api.Token
 	for ; issued.Secret == ""; time.Sleep(5 * time.Millisecond) {
-		if issued, err = admin.NewToken(ctx, api.NewToken{Name: "bench", Role: api.Agent}); err != nil && ctx.Err() != nil {
+		if issued, err = admin.NewToken(ctx, api.NewToken{Name: "bench", Role: api.Agent, E2B: true}); err != nil && ctx.Err() != nil {
 			return err
 		}
 	}

@@ -95,7 +95,11 @@ type output struct {
 }
 
 func (o output) Write(data []byte) (int, error) {
-	o.publish(o.event(bytes.Clone(data)))
+	select {
+	case <-o.started:
+		o.publish(o.event(bytes.Clone(data)))
+	default: // It says why the program did not start, as the result does.
+	}
 	return len(data), nil
 }
 

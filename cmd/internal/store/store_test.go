@@ -60,6 +60,9 @@ func TestVersion1OpensWhole(t *testing.T) {
 	if want := "agent /srv/app true [{/srv/app true}] 2026 finished done out/x seq 2 session agent session.created\n"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
+	if l := must(s.Leased(session.ID)); l.Secret != "secret" || l.Metadata["a"] != "b" || l.AtEnd != KeepMemory || !l.Due.Equal(l.EndAt) {
+		t.Errorf("the lease is %+v", l.Lease)
+	}
 	d := must(s.Discussion("mnopqrstuvwx"))
 	got = fmt.Sprintln(d.Artifact.Newest.Author, string(must(s.Content(d.Artifact.ID, 1)).Bytes), d.Threads[0].Waiting().Text, must(s.Trace(d.Artifact.ID, "t1c1"))[0].Stage)
 	if want := "admin (person) hi Why probe\n"; got != want {

@@ -38,7 +38,7 @@ func entryAt(path string) (*wire.FileEntry, error) {
 	}
 	for _, name := range labelNames(path) {
 		value := make([]byte, 64<<10)
-		if n, err := unix.Getxattr(path, wire.LabelPrefix+name, value); err == nil {
+		if n, err := unix.Lgetxattr(path, wire.LabelPrefix+name, value); err == nil {
 			if e.Labels == nil {
 				e.Labels = map[string]string{}
 			}
@@ -49,12 +49,12 @@ func entryAt(path string) (*wire.FileEntry, error) {
 }
 
 func labelNames(path string) (names []string) {
-	size, _ := unix.Listxattr(path, nil) // Not every file system has them.
+	size, _ := unix.Llistxattr(path, nil) // Not every file system has them.
 	if size <= 0 {
 		return nil
 	}
 	list := make([]byte, size)
-	size, _ = unix.Listxattr(path, list)
+	size, _ = unix.Llistxattr(path, list)
 	for attribute := range strings.SplitSeq(string(list[:max(size, 0)]), "\x00") {
 		if name, ok := strings.CutPrefix(attribute, wire.LabelPrefix); ok {
 			names = append(names, name)

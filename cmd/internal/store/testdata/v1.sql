@@ -71,6 +71,8 @@ CREATE TABLE events (
 INSERT INTO sessions VALUES ('abcdefghijkl', 'agent', 'review', '', 'namespace', '',
   '{"base":{"policy_file":"/srv/policy.yaml"},"asked":{"workspace":"/srv/app"},"confined":true,"shares":[{"path":"/srv/app","writable":true}]}',
   1800000, 1798000000000, 1798000000000, 1798086400000, 1798691200000);
+INSERT INTO leases VALUES ('abcdefghijkl', 'secret', 1798000300000,
+  '{"template":"base","metadata":{"a":"b"},"memory":2147483648,"disk":4294967296,"started_at":"2026-12-23T04:26:40Z","end_at":"2026-12-23T04:31:40Z","at_end":"memory"}');
 INSERT INTO calls VALUES ('abcdefghijkl', 1, '1', 'digest', 'Bash', 'finished', 'ok', 1798000000000, 'call', 1, '{"command":"echo done"}', NULL,
   '{"id":"1","status":"ok","is_error":false,"content":"done","exit_code":0,"stdout":{"text":"done","bytes":4,"truncated":false},"usage":{"wall_ms":1}}');
 INSERT INTO artifacts VALUES ('abcdefghijkl', 'aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa', 'out/x', '{"id":"aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa","path":"out/x","size":2,"sha256":"aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa","media_type":"text/plain"}');

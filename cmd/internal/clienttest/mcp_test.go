@@ -1,8 +1,7 @@
-package mcptest
+package clienttest
 
 import (
 	"encoding/json"
-	"os"
 	"strings"
 	"testing"
 
@@ -37,11 +36,6 @@ func TestOfficialClients(t *testing.T) {
 		for _, transport := range []string{"stdio", "HTTP"} {
 			t.Run(c.name+" "+c.revision+" "+transport, func(t *testing.T) {
 				u := newUser(t)
-				script, err := os.ReadFile("testdata/" + c.script)
-				u.must(err)
-				u.write(c.script, string(script))
-				u.write("package.json", `{"type": "module"}`)
-				u.must(os.Symlink(testclients.NodeModules(t), u.home+"/node_modules"))
 				u.write(".config/cordon/policy.yaml", "version: 1\nrules: [{ask: Edit(add.sh)}]\n")
 				u.write("project/add.sh", "echo $(($1 - $2))\n")
 				u.write("project/test.sh", `echo testing; sum=$(sh add.sh 2 3); mkdir -p out; echo "2 + 3 = $sum" >out/report.txt
@@ -53,7 +47,7 @@ func TestOfficialClients(t *testing.T) {
 				}
 
 				var saw transcript
-				u.must(json.Unmarshal([]byte(u.output(u.command(testclients.Program(t, c.program), u.home+"/"+c.script, c.revision, server, adminToken))), &saw))
+				u.must(json.Unmarshal([]byte(u.output(u.command(testclients.Program(t, c.program), u.install(c.script), c.revision, server, adminToken))), &saw))
 				equal(u, saw.Revision, strings.Replace(c.revision, "sdk", "2025-11-25", 1))
 				u.contains(saw.Instructions, "sandbox")
 				u.contains(strings.Join(saw.Tools, " "), "Bash Read Write Edit Glob Grep RunCode")
