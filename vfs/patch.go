@@ -38,3 +38,6 @@ func (w *Workspace) Patch(to io.Writer) error {
 	}
 	return nil
 }
+
+// Hunks returns what a patch would say of a change from one text to another, below the files' names.
+func Hunks(before, after string) string { return patch.Hunks(before, after) }

@@ -8,10 +8,9 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/aymanbagabas/go-udiff"
-
 	"github.com/cordon-run/cordon/supervisor"
 	"github.com/cordon-run/cordon/supervisor/published"
+	"github.com/cordon-run/cordon/vfs"
 )
 
 const (
@@ -85,5 +84,5 @@ func Diff(name string, before, after []byte) (string, error) {
 	if lines := max(strings.Count(old, "\n"), strings.Count(now, "\n")); lines > maxLines {
 		return "", Refuse(published.TooLarge, "one of the versions has %d lines, and a diff takes %d; download both to compare them", lines, maxLines)
 	}
-	return head + udiff.Unified("a/"+name, "b/"+name, old, now), nil
+	return fmt.Sprintf("%s--- a/%s\n+++ b/%[2]s\n", head, name) + vfs.Hunks(old, now), nil
 }

@@ -16,6 +16,15 @@ const contextLines = 3
 // An edit replaces the lines a[a0:a1] with b[b0:b1].
 type edit struct{ a0, a1, b0, b1 int }
 
+// Hunks returns the unified diff of two texts, without their names.
+func Hunks(before, after string) string {
+	var text strings.Builder
+	w := bufio.NewWriter(&text)
+	writeHunks(w, before, after)
+	_ = w.Flush() // A Builder takes all.
+	return text.String()
+}
+
 // writeHunks writes the unified diff of two texts.
 func writeHunks(w *bufio.Writer, before, after string) {
 	a, b := slices.Collect(strings.Lines(before)), slices.Collect(strings.Lines(after))
