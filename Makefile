@@ -1,5 +1,5 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
-LINT_VERSION := v2.15.0
+LINT_VERSION := 2.12.2
 LINT := .tools/golangci-lint-$(LINT_VERSION)
 SRT := .tools/node_modules/.bin/srt
 
@@ -21,7 +21,9 @@ image: build
 demo: build
 	@scripts/demo.sh
 
-test: lint
+# What the tests need is fetched while the compiler works.
+test:
+	@scripts/test.sh --prepare & $(MAKE) --no-print-directory lint; status=$$?; wait; exit $$status
 	scripts/test.sh
 	@scripts/lab/test-firecracker.sh
 
@@ -59,8 +61,7 @@ clean:
 	rm -rf bin .tools
 
 $(LINT):
-	GOBIN=$(CURDIR)/.tools go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
-	mv .tools/golangci-lint $@
+	scripts/linter.sh $(LINT_VERSION) $@
 
 $(SRT):
 	scripts/need.sh node

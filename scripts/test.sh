@@ -1,17 +1,17 @@
 #!/usr/bin/env bash
 # Runs the tests with the race detector, as root and as an ordinary user.
 # Arguments go to "go test". With none, the second user runs only the tests
-# in which the user matters; "./..." runs all for both.
+# in which the user matters, and without the detector; "./..." runs all for
+# both. "--prepare" only installs what they need.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 asked=("$@")
 
 # A test skips, with its reason, if a program is missing; CI allows no skips.
 scripts/need.sh git make cc node perl pytest pip setpriv qemu mmdebstrap e2fsck busybox curl clang containerd runc runsc chromium || [ -z "${CI-}" ]
-scripts/clients.sh &
-clients=$!
+scripts/clients.sh || [ -z "${CI-}" ]
+[ "${1-}" != --prepare ] || exit 0
 make -s build
-wait $clients || [ -z "${CI-}" ]
 
 # Only root can start a containerd, so an ordinary user's tests are lent one.
 # Arguments are that user's id, and a command that becomes root.
@@ -42,7 +42,8 @@ export CORDON_TEST_BIN=$shared/bin CORDON_TEST_HOME=$shared/home CORDON_TEST_CLI
 export CORDON_TEST_IMAGES=${CORDON_TEST_IMAGES:-$shared/images}
 
 # Many tests mostly wait, and so would each program at its end, for a second.
-go_test() { GORACE=atexit_sleep_ms=0 go test -race -count=1 -timeout=20m -p $(($(nproc) + 1)) "$@"; }
+race=-race
+go_test() { GORACE=atexit_sleep_ms=0 go test $race -count=1 -timeout=20m -p $(($(nproc) + 1)) "$@"; }
 
 # The slowest go first, so that the rest run beside them.
 slow=(./cmd/cordon ./vfs ./sandbox/container ./sandbox/namespace)
@@ -65,12 +66,14 @@ run_second() {
 		go_test -exec "$2" "${asked[@]}"
 		return
 	fi
-	local others vms status=0
+	local others vms status=0 race=-trimpath
+	# As the build has it, so that the two share what is compiled.
+	local -x CGO_ENABLED=0
 	# Inside a VM, the host's user matters to files, images and snapshots.
 	go_test -exec "$2" ./sandbox/microvm -run 'TestConformance/(host|write-through|outlives|image|root_inside)|TestAHost|Snapshot' &
 	vms=$!
 	# It matters little to these: protocols, stores, the browser and judging a command.
-	local same='cmd/internal/(audit.*|clienttest|console|httpapi|mcp.*|model.*|store|watch)|supervisor/(policy|audit).*|netpolicy.*|images/wasm.*'
+	local same='cmd/internal/(audit.*|clienttest|console|httpapi|mcp.*|model.*|store|watch)|sandbox/internal/seccomp|supervisor/(policy|audit).*|netpolicy.*|images/wasm.*'
 	mapfile -t others < <(printf '%s\n' "${packages[@]}" | grep -vE "/(sandbox/microvm|$same)$")
 	go_test -exec "$2" -skip './^microvm$' "${slow[@]}" "${others[@]}" || status=$?
 	wait $vms && return $status
