@@ -26,6 +26,11 @@ func isEverything(destination string) bool {
 	return err == nil && prefix.Bits() == 0
 }
 
+// liftsDenials is for the range that the SDKs call all traffic. IPv6's says nothing of IPv4.
+func liftsDenials(allowed string) bool {
+	return isEverything(allowed) && !strings.Contains(allowed, ":")
+}
+
 // narrowing returns the settings as a layer within the server's policy, and as they are kept.
 func (n network) narrowing() (_ *netpolicy.Policy, kept json.RawMessage, err error) {
 	if count := len(n.AllowOut) + len(n.DenyOut); count > maxDestinations {
@@ -41,7 +46,7 @@ func (n network) narrowing() (_ *netpolicy.Policy, kept json.RawMessage, err err
 	}
 	kept, err = json.Marshal(n)
 	switch closed := n.Internet != nil && !*n.Internet || slices.ContainsFunc(n.DenyOut, isEverything); {
-	case slices.ContainsFunc(n.AllowOut, isEverything):
+	case slices.ContainsFunc(n.AllowOut, liftsDenials):
 	case closed:
 		return &netpolicy.Policy{Allow: allowed}, kept, err
 	case len(denied) > 0:
