@@ -2,6 +2,7 @@ package supervisor
 
 import (
 	"context"
+	"syscall"
 	"time"
 
 	"github.com/cordon-run/cordon/sandbox"
@@ -34,4 +35,13 @@ func (s *Session) Load(ctx context.Context) (l Load, err error) {
 		l.CPU, l.Memory, err = meter.Measure(ctx)
 	}
 	return l, err
+}
+
+// KeepStopped stops the processes that have started since Signal sent SIGSTOP, unless it has sent SIGCONT.
+func (s *Session) KeepStopped() {
+	s.placing.Lock()
+	defer s.placing.Unlock()
+	if s.stopped {
+		s.signalAll(syscall.SIGSTOP)
+	}
 }

@@ -7,8 +7,11 @@ import (
 	"net/http"
 	"regexp"
 	"strings"
+	"sync"
 	"testing"
 	"time"
+
+	"github.com/cordon-run/cordon/supervisor/api"
 )
 
 // A caller makes the requests that no SDK would.
@@ -22,8 +25,8 @@ func (u *user) withKey(url, key string) caller {
 	return caller{u, url, http.Header{"X-Api-Key": {key}}}
 }
 
-// send returns the status and the body. A stream's request is put in its frame.
-func (c caller) send(route, body string) (int, string) {
+// open puts a stream's request in its frame.
+func (c caller) open(route, body string) *http.Response {
 	c.Helper()
 	method, path, _ := strings.Cut(route, " ")
 	kind := "application/json"
@@ -38,6 +41,13 @@ func (c caller) send(route, body string) (int, string) {
 	}
 	response, err := http.DefaultClient.Do(request)
 	c.must(err)
+	return response
+}
+
+// send returns the status and the body.
+func (c caller) send(route, body string) (int, string) {
+	c.Helper()
+	response := c.open(route, body)
 	defer response.Body.Close()
 	answer, err := io.ReadAll(response.Body)
 	c.must(err)
@@ -179,4 +189,66 @@ func TestE2BSandboxesOutlastTheServer(t *testing.T) {
 		time.Sleep(100 * time.Millisecond)
 	}
 	c.gets("GET /sandboxes/"+brief, "", 404)
+}
+
+// begin starts a command that prints, and returns once it has. It runs on.
+func (c caller) begin(script string) {
+	c.Helper()
+	response := c.open(start, bash(script))
+	defer response.Body.Close()
+	for seen, piece := "", make([]byte, 1024); !strings.Contains(seen, "stdout"); {
+		n, err := response.Body.Read(piece)
+		if seen += string(piece[:n]); n == 0 && err != nil {
+			c.Fatalf("the command printed nothing: %q, %v", seen, err)
+		}
+	}
+}
+
+func TestNothingStartsInAnE2BSandboxThatIsBeingPaused(t *testing.T) {
+	u := newUser(t)
+	c := u.withKey(u.serve(), u.key("app"))
+	id, inside := c.enter("POST /sandboxes", "{}", 201)
+	// It holds up the pause for a second.
+	inside.begin("trap : TERM; echo ready; while :; do sleep 1; done")
+	var pausing sync.WaitGroup
+	pausing.Go(func() { c.gets("POST /sandboxes/"+id+"/pause", `{"memory": false}`, 204) })
+	for refused := false; !refused; {
+		_, answer := inside.send(start, bash("true"))
+		refused = strings.Contains(answer, "is paused")
+	}
+	pausing.Wait()
+	equal(u, u.sessions()[0].State, api.Suspended)
+}
+
+func TestAnE2BCommandThatIsApprovedInAPauseStandsStill(t *testing.T) {
+	u := newUser(t)
+	u.write(".config/cordon/policy.yaml", "version: 1\nrules: [{ask: Bash(sleep *)}]\n")
+	c := u.withKey(u.serve("--e2b-approval-wait", "50s"), u.key("app"))
+	id, inside := c.enter("POST /sandboxes", "{}", 201)
+	ended := make(chan struct{})
+	go func() {
+		defer close(ended)
+		inside.gets(start, bash("sleep 0.2; sleep 0.2"), 200, `"exitCode":0`)
+	}()
+	var approval string
+	for approval == "" {
+		approval = regexp.MustCompile(`ap_\w+`).FindString(u.cordon("approval", "ls"))
+	}
+	c.gets("POST /sandboxes/"+id+"/pause", "", 204)
+	u.cordon("approval", "allow", approval)
+	select {
+	case <-ended:
+		t.Error("it ran to its end in the pause")
+	case <-time.After(1500 * time.Millisecond):
+	}
+	c.gets("POST /sandboxes/"+id+"/connect", "", 201)
+	<-ended
+}
+
+func TestAnE2BSandboxResumesByItselfWithinAShortLifetime(t *testing.T) {
+	u := newUser(t)
+	c := u.withKey(u.serve("--lifetime", "2m"), u.key("app"))
+	id, inside := c.enter("POST /sandboxes", `{"timeout": 60, "autoPause": true, "autoResume": {"enabled": true}}`, 201)
+	c.gets("POST /sandboxes/"+id+"/pause", "", 204)
+	inside.gets("GET /health", "", 204)
 }

@@ -155,7 +155,7 @@ func (f *front) wake(v visit) error {
 	case l.Killed != nil:
 		err = errorf(connect.CodeUnavailable, "the sandbox was killed by %s, an admin of the server", l.Killed.By)
 	case l.Paused != "" && l.Wake > 0:
-		_, _, err = f.svc.Resume(v.caller, v.id, l.Wake, false)
+		_, _, err = f.svc.Resume(v.caller, v.id, min(l.Wake, v.caller.Limits.Lifetime), false)
 	case l.Paused != "":
 		err = errorf(connect.CodeUnavailable, "the sandbox is paused; connect to it first")
 	}

@@ -61,13 +61,37 @@ func (s *Service) AdmitTo(ctx context.Context, id, token string) (_ context.Cont
 	})
 }
 
+// unlessPaused is perform for a sandbox, which may have been paused since the request was let in.
+func (s *Service) unlessPaused(ctx context.Context, c Caller, id string, o order) (supervisor.Result, error) {
+	do, overtaken := o.do, false
+	o.do = func(ctx context.Context, session *supervisor.Session, call string) supervisor.Result {
+		if overtaken = s.pauseOf(id) != ""; overtaken {
+			return supervisor.Result{Status: supervisor.Cancelled, Content: "The sandbox was paused, so the call did not run."}
+		}
+		return do(ctx, session, call)
+	}
+	result, err := s.perform(ctx, c, id, o)
+	if overtaken {
+		defer s.leasing.lock(id)()
+		if s.pauseOf(id) == store.KeepFiles { // The call may have opened it again.
+			s.logFailure("suspend a session", s.suspend(s.seize(id), errSuspended))
+		}
+	}
+	return result, err
+}
+
+func (s *Service) pauseOf(id string) store.Pause {
+	l, _ := s.store.Leased(id) // The call meets the same fault.
+	return l.Paused
+}
+
 // Command runs one, which ends with ctx, and waits for an approval up to wait.
 func (s *Service) Command(ctx context.Context, c Caller, ref string, command supervisor.Command, wait time.Duration) (supervisor.Result, error) {
 	script := command.Script
 	if len(command.Args) > 0 {
 		script = cli.ShellJoin(command.Args...)
 	}
-	return s.perform(ctx, c, ref, order{
+	return s.unlessPaused(ctx, c, ref, order{
 		name: command.Tool(), input: inputOf("command", script), wait: wait,
 		expect: func(session *supervisor.Session) {
 			if command.Stdin == nil {
@@ -75,7 +99,13 @@ func (s *Service) Command(ctx context.Context, c Caller, ref string, command sup
 			}
 		},
 		do: func(ctx context.Context, session *supervisor.Session, id string) supervisor.Result {
-			command.ID = id
+			started := command.Started
+			command.ID, command.Started = id, func(pid int) {
+				session.KeepStopped() // A pause may have come since, as while it waited for approval.
+				if started != nil {
+					started(pid)
+				}
+			}
 			return session.Run(ctx, command)
 		},
 	})
@@ -97,7 +127,7 @@ func (s *Service) File(ctx context.Context, c Caller, ref string, call superviso
 			return each(e)
 		}
 	}
-	result, err := s.perform(ctx, c, ref, order{name: name, input: inputOf("file_path", call.Path), wait: wait,
+	result, err := s.unlessPaused(ctx, c, ref, order{name: name, input: inputOf("file_path", call.Path), wait: wait,
 		do: func(ctx context.Context, session *supervisor.Session, id string) (result supervisor.Result) {
 			call.ID = id
 			result, errno = session.File(ctx, call)

@@ -25,9 +25,8 @@ func (l *leaseLocks) lock(id string) (unlock func()) {
 	return mu.Unlock
 }
 
-// changeLease stores what change makes of a lease, unless it fails.
-func (s *Service) changeLease(c Caller, id string, change func(*store.Leased) error) (store.Leased, error) {
-	defer s.leasing.lock(id)()
+// changeable is Lease for one that this process may change. It needs the lease's lock.
+func (s *Service) changeable(c Caller, id string) (store.Leased, error) {
 	l, err := s.Lease(c, id)
 	switch {
 	case err != nil:
@@ -35,10 +34,19 @@ func (s *Service) changeLease(c Caller, id string, change func(*store.Leased) er
 		err = errKilled(l.Killed)
 	case l.Holder != "" && l.Holder != s.presence.id:
 		err = errElsewhere
-	default:
-		if err = change(&l); err == nil {
-			err = s.saveLease(l)
-		}
+	}
+	return l, err
+}
+
+// changeLease stores what change makes of a lease, unless it fails.
+func (s *Service) changeLease(c Caller, id string, change func(*store.Leased) error) (store.Leased, error) {
+	defer s.leasing.lock(id)()
+	l, err := s.changeable(c, id)
+	if err == nil {
+		err = change(&l)
+	}
+	if err == nil {
+		err = s.saveLease(l)
 	}
 	return l, err
 }
@@ -116,13 +124,14 @@ func (s *Service) Resume(c Caller, id string, timeout time.Duration, reboot bool
 
 // Pause stops a sandbox's processes, or ends them, until Resume.
 func (s *Service) Pause(c Caller, id string, keep store.Pause) error {
-	_, err := s.changeLease(c, id, func(l *store.Leased) error {
-		if l.Paused != "" {
-			return Refuse(api.Conflict, "the sandbox %s is paused already", id)
-		}
-		return s.pause(l, keep)
-	})
-	return err
+	defer s.leasing.lock(id)()
+	l, err := s.changeable(c, id)
+	if err != nil {
+		return err
+	} else if l.Paused != "" {
+		return Refuse(api.Conflict, "the sandbox %s is paused already", id)
+	}
+	return s.pause(l, keep)
 }
 
 // SetRetention says how long a sandbox may stay paused, from now if it is. Zero leaves that to the server.
@@ -141,9 +150,14 @@ func retain(l *store.Leased) {
 	}
 }
 
-func (s *Service) pause(l *store.Leased, keep store.Pause) error {
-	retain(l)
-	if l.Paused, l.EndAt = keep, store.Now(); keep == store.KeepMemory {
+// pause stores the state first: a call that does not see it is in the session by then, and is stopped with the rest.
+func (s *Service) pause(l store.Leased, keep store.Pause) error {
+	retain(&l)
+	l.Paused, l.EndAt = keep, store.Now()
+	if err := s.saveLease(l); err != nil {
+		return err
+	}
+	if keep == store.KeepMemory {
 		s.signal(l.ID, syscall.SIGSTOP)
 		return nil
 	}
@@ -219,7 +233,7 @@ func (s *Service) attendLease(id string) error {
 	case l.Killed != nil: // The evidence stays.
 		l.Paused, l.KeptUntil = store.KeepFiles, time.Time{}
 	case l.Paused == "" && l.AtEnd != "":
-		err = s.pause(&l, l.AtEnd)
+		return s.pause(l, l.AtEnd)
 	case l.Paused == "" || !l.KeptUntil.IsZero() && !time.Now().Before(l.KeptUntil):
 		return s.remove(id)
 	default: // Its memory has been kept for as long as an idle session's is.
