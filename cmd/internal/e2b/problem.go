@@ -67,11 +67,12 @@ func fail(w http.ResponseWriter, err error) {
 
 // failInside answers as the route would: an RPC has errors of its own.
 func failInside(w http.ResponseWriter, r *http.Request, err error) {
-	if strings.Contains(topOf(r), ".") {
+	switch {
+	case strings.Contains(topOf(r), "."):
 		_ = connect.NewErrorWriter().Write(w, r, rpcError(err)) // A client that has gone cannot be told.
-	} else if isGone(err) {
+	case isGone(err):
 		fail(w, errGone())
-	} else {
+	default:
 		fail(w, err)
 	}
 }
