@@ -73,7 +73,7 @@ run_second() {
 	go_test -exec "$2" ./sandbox/microvm -run 'TestConformance/(host|write-through|outlives|image|root_inside)|TestAHost|Snapshot' &
 	vms=$!
 	# It matters little to these: protocols, stores, the browser and judging a command.
-	local same='cmd/internal/(audit.*|clienttest|console|httpapi|mcp.*|model.*|store|watch)|sandbox/internal/seccomp|supervisor/(policy|audit).*|netpolicy.*|images/wasm.*'
+	local same='cmd/internal/(audit.*|clienttest|console|httpapi|mcp.*|model.*|store|watch)|scripts/.*|sandbox/internal/seccomp|supervisor/(policy|audit).*|netpolicy.*|images/wasm.*'
 	mapfile -t others < <(printf '%s\n' "${packages[@]}" | grep -vE "/(sandbox/microvm|$same)$")
 	go_test -exec "$2" -skip './^microvm$' "${slow[@]}" "${others[@]}" || status=$?
 	wait $vms && return $status

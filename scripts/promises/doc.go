@@ -1,0 +1,3 @@
+// Package promises checks that nothing which programs are written against
+// disappears: exported Go names, commands and flags, routes and JSON fields. It has only tests.
+package promises
