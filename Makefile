@@ -3,15 +3,24 @@ LINT_VERSION := 2.12.2
 LINT := .tools/golangci-lint-$(LINT_VERSION)
 SRT := .tools/node_modules/.bin/srt
 
-.PHONY: build image demo test test-all test-vm test-firecracker lint bench clean
+BIN := bin
+ARCHS := amd64 arm64
+
+.PHONY: build programs dist image demo test test-all test-dist soak test-vm test-firecracker lint bench clean
 
 # Static binaries in bin/. Root's sandboxes run the agent as another user.
 # The interpreter carries no version: compiled code is cached by its hash.
-build:
-	CGO_ENABLED=0 go build -trimpath -o bin/ \
-		-ldflags '-s -w -X github.com/cordon-run/cordon/cmd/internal/cli.release=$(VERSION)' ./cmd/...
+build: programs
 	GOOS=wasip1 GOARCH=wasm go build -trimpath -buildvcs=false -ldflags '-s -w' -o bin/cordon-js.wasm ./images/wasm/cordon-js
 	@chmod a+rx bin/cordon-guest bin/cordon-js.wasm
+
+programs:
+	CGO_ENABLED=0 go build -trimpath -o $(BIN)/ \
+		-ldflags '-s -w -X github.com/cordon-run/cordon/cmd/internal/cli.release=$(VERSION)' ./cmd/...
+
+# A tarball and a .deb for each of ARCHS, in bin/dist.
+dist: build
+	VERSION=$(VERSION) scripts/dist/build.sh $(ARCHS)
 
 # The microvm tier's kernel and root file system, which its first use would build.
 image: build
@@ -31,6 +40,21 @@ test:
 test-all: lint
 	GOARCH=arm64 go vet ./...
 	scripts/test.sh ./...
+
+# Installing in each way, and embedding.
+test-dist:
+	$(MAKE) dist ARCHS=$$(go env GOHOSTARCH)
+	scripts/dist/test.sh
+
+# 1,000 kills in three tiers, and then 100,000 calls. The container tier needs root.
+SEED := 1
+SOAK := CGO_ENABLED=0 CORDON_TEST_BIN=$(CURDIR)/bin go test -trimpath -count=1 -timeout=0 -v ./cmd/internal/soaktest
+soak: build
+	scripts/need.sh qemu mmdebstrap containerd runc
+	$(SOAK) -seed $(SEED) -kills 920
+	$(SOAK) -seed $(SEED) -kills 60 -tier container
+	$(SOAK) -seed $(SEED) -kills 20 -tier microvm
+	$(SOAK) -run '^$$' -bench . -benchtime 100000x
 
 # The same sandbox on a stock kernel with cgroups v2, under emulation.
 test-vm:
