@@ -43,7 +43,9 @@ func (b *bench) serveOnLoopback() (*server, error) {
 	if err != nil {
 		return nil, err
 	}
-	free.Close()
+	if err := free.Close(); err != nil {
+		return nil, err
+	}
 	return b.serveAt(free.Addr(), "http://"+free.Addr().String(), new(tier), nil, nil)
 }
 

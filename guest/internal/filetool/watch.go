@@ -44,11 +44,12 @@ func watch(path string, recursive bool) (func(emitter) error, error) {
 // add watches a folder. What a new one holds already came too soon to be seen, and is told of now.
 func (w *watcher) add(name string) error {
 	id, err := unix.InotifyAddWatch(w.fd, join(w.top, name), watchedEvents)
-	if errors.Is(err, unix.ENOSPC) {
+	switch {
+	case errors.Is(err, unix.ENOSPC):
 		return errors.New("it has more folders than the host's fs.inotify.max_user_watches allows")
-	} else if err != nil && name != "" {
+	case err != nil && name != "":
 		return nil // It has gone, or cannot be read.
-	} else if err != nil {
+	case err != nil:
 		return err
 	}
 	folder := &watched{name, map[string]bool{}}
