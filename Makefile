@@ -3,6 +3,11 @@ LINT_VERSION := 2.12.2
 LINT := .tools/golangci-lint-$(LINT_VERSION)
 SRT := .tools/node_modules/.bin/srt
 
+# Nothing here uses debugging data, and the vendors' SDKs, which wait for a network,
+# take minutes to optimise. All targets have the same flags, to share what is compiled.
+QUICK := -gcflags=all=-dwarf=false $(foreach sdk,anthropics openai,'-gcflags=github.com/$(sdk)/...=-dwarf=false -N -l')
+export GOFLAGS := $(if $(findstring -dwarf,$(GOFLAGS)),,$(QUICK)) $(GOFLAGS)
+
 BIN := bin
 ARCHS := amd64 arm64
 
@@ -67,6 +72,8 @@ test-firecracker:
 # With build's settings, so that the two share what is compiled.
 lint: export CGO_ENABLED := 0
 lint: export GOFLAGS += -trimpath
+lint: export GOGC := 400
+lint: export GOMEMLIMIT := 3GiB
 lint: $(LINT)
 	go build ./...
 	GOARCH=arm64 go vet ./guest/... ./sandbox/namespace ./sandbox/internal/... ./sandbox/microvm/internal/cpu

@@ -16,7 +16,7 @@ make -s build
 # Only root can start a containerd, so an ordinary user's tests are lent one.
 # Arguments are that user's id, and a command that becomes root.
 lend_containerd() {
-	go build -o "$shared/lend" ./scripts/containerd
+	CGO_ENABLED=0 go build -trimpath -o "$shared/lend" ./scripts/containerd
 	coproc lender { "${@:2}" "$shared/lend" -user "$1"; }
 	lender_pid=$! lender_input=${lender[1]}
 	# Without one, the tests that need it say so.
@@ -41,9 +41,10 @@ export CORDON_TEST_BIN=$shared/bin CORDON_TEST_HOME=$shared/home CORDON_TEST_CLI
 # Each user builds the VM image once, for all packages. Name a folder to keep this user's.
 export CORDON_TEST_IMAGES=${CORDON_TEST_IMAGES:-$shared/images}
 
-# Many tests mostly wait, and so would each program at its end, for a second.
 race=-race
-go_test() { GORACE=atexit_sleep_ms=0 go test $race -count=1 -timeout=20m -p $(($(nproc) + 1)) "$@"; }
+# Many tests mostly wait, and so would each program at its end, for a second.
+# The other variables are for the compiler alone.
+go_test() { GORACE=atexit_sleep_ms=0 GOGC=400 GOMEMLIMIT=2GiB go test $race -exec 'env -u GOGC -u GOMEMLIMIT -u GOFLAGS' -count=1 -timeout=20m -p $(($(nproc) + 1)) "$@"; }
 
 # The slowest go first, so that the rest run beside them.
 slow=(./cmd/cordon ./vfs ./sandbox/container ./sandbox/namespace)

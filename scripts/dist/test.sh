@@ -7,7 +7,7 @@ repo=$PWD arch=$(go env GOHOSTARCH)
 work=$(mktemp -d)
 trap 'chmod -R u+rwX "$work"; rm -rf "$work"' EXIT
 chmod 755 "$work"
-export CGO_ENABLED=0 GOFLAGS=-trimpath
+export CGO_ENABLED=0 GOFLAGS="${GOFLAGS-} -trimpath"
 
 # as_user BIN SCRIPT runs it in a new project, with a new home.
 as_user() {

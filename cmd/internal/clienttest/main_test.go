@@ -109,8 +109,8 @@ func (u *user) sessions() (list []api.Session) {
 }
 
 // serve starts a server on the project, and returns its URL.
-func (u *user) serve() string {
-	cmd := u.command(cordon, "serve", "--listen", "127.0.0.1:0", "--workspace", ".")
+func (u *user) serve(args ...string) string {
+	cmd := u.command(cordon, append([]string{"serve", "--listen", "127.0.0.1:0", "--workspace", "."}, args...)...)
 	cmd.Env = append(cmd.Env, "CORDON_TOKEN="+adminToken)
 	stderr, err := cmd.StderrPipe()
 	u.must(err)
