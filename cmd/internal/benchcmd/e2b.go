@@ -48,7 +48,7 @@ func (b *bench) e2b() (err error) {
 	}
 	empty := &http.Server{Handler: http.HandlerFunc(doNothing), ReadHeaderTimeout: time.Minute}
 	go empty.Serve(idle) //nolint:errcheck // The SDK would fail.
-	defer empty.Close() //nolint:errcheck // Nothing more is asked of it.
+	defer empty.Close()  //nolint:errcheck // Nothing more is asked of it.
 	s, err := b.serveOnLoopback()
 	if err != nil {
 		return err

@@ -109,7 +109,7 @@ func cursor(s setup) (config, error) {
 		"Not covered: Cursor's own terminal and file tools stay on the host, and this file cannot turn them off. Tell the agent, in a rule, to use Cordon's.")
 }
 
-func codex(s setup) (config, error) {
+func codex(s setup) (config, error) { //nolint:unparam // The other agents can fail.
 	// Codex gives a server few variables but those named. These say where Cordon's state and policy are.
 	variables := slices.Concat([]string{"CORDON_HOME", "CORDON_IMAGES", "XDG_CONFIG_HOME", "XDG_STATE_HOME", "XDG_CACHE_HOME", "XDG_RUNTIME_DIR"}, s.variables)
 	// Codex gives up on a call after a minute, unless it is told to wait for Cordon's own limit.
