@@ -40,7 +40,7 @@ type claimed struct {
 }
 
 func (c *claimed) Start(ctx context.Context, spec sandbox.Spec) (sandbox.Sandbox, error) {
-	forecast := sandbox.Spec{Dir: spec.Dir, Image: spec.Image, Images: spec.Images, Fetch: spec.Fetch, Limits: spec.Limits}
+	forecast := sandbox.Spec{Dir: spec.Dir, Image: spec.Image, Furnished: spec.Furnished, Images: spec.Images, Fetch: spec.Fetch, Limits: spec.Limits}
 	told := c.told
 	if told == InTurn {
 		told = Forecast(c.starts.Add(1)) % InTurn

@@ -98,7 +98,7 @@ func TestTokensAndRoles(t *testing.T) {
 	if list := u.ok("cordon token ls --json"); strings.Contains(list, secret) {
 		t.Errorf("the list has a secret: %s", list)
 	}
-	u.fails("cordon token new x --role root", 125, "agent, viewer or admin")
+	u.fails("cordon token new x --role root", 125, "agent, commenter, viewer or admin")
 	u.with("CORDON_TOKEN=").fails("cordon session ls", 125, "needs a token in CORDON_TOKEN")
 	agent.fails("cordon token new mine --role admin", 125, "role admin")
 	viewer.fails("cordon session new", 125, "Put such a token in CORDON_TOKEN")
