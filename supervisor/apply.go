@@ -70,7 +70,7 @@ func (s *Session) Apply(o vfs.ApplyOptions) (vfs.Applied, error) {
 	o.MaxBytes = cmp.Or(o.MaxBytes, 2*s.disk)
 	applied, err := s.workspace.Apply(o)
 	if failure := s.recordApply(applied, err); failure != nil {
-		err = errors.Join(err, fmt.Errorf("the apply could not be recorded: %w", failure))
+		err = errors.Join(err, fmt.Errorf("the apply is not recorded yet: %w", failure))
 	}
 	return applied, err
 }

@@ -235,6 +235,30 @@ func TestACallThatCannotBeRecordedDoesNotRun(t *testing.T) {
 	}
 }
 
+// A breaker closes the log when a call prints.
+type breaker struct{ log *audit.Log }
+
+func (b breaker) Write(p []byte) (int, error) { return len(p), b.log.Close() }
+
+func TestAResultIsRecordedOnceTheLogWorksAgain(t *testing.T) {
+	s := open(t, SessionOptions{})
+	call := Call{ID: "late", Name: "Bash", Input: []byte(`{"command": "echo"}`), Stdout: breaker{s.sup.log}}
+	expect(t, s.Do(t.Context(), call), OK, "not recorded yet")
+	s.sup.opening.Lock()
+	s.sup.log = nil
+	s.sup.opening.Unlock()
+	expect(t, sh(t, s, "true"), OK, "")
+	var kinds []audit.Kind
+	for entry, err := range s.sup.log.Records(audit.Filter{}) {
+		if must(t, err); entry.CallID == call.ID {
+			kinds = append(kinds, entry.Kind)
+		}
+	}
+	if len(kinds) != 2 {
+		t.Errorf("the call has the records %v", kinds)
+	}
+}
+
 func TestTheSandboxCannotChangeWhatAHookLoads(t *testing.T) {
 	dir := project(t, map[string]string{".cordon/check.sh": "true", "tools/late.sh": "true", ".venv/bin/keep": ""})
 	file := save(t, dir+"/.cordon/policy.yaml", "hooks: [{command: [sh, check.sh]}]")

@@ -34,6 +34,7 @@ type keptRecord struct {
 	Tier      sandbox.Tier `json:"tier"`
 	Image     string       `json:"image"`
 	Plan      bool         `json:"plan"`
+	Label     string       `json:"label,omitempty"`
 }
 
 // A bookmark is where a session had got to. It changes often, and is not
@@ -98,7 +99,7 @@ func (s *Session) saveRecord() error {
 	return s.keeper.write(state.RecordFile, &s.keeper.record, func() any {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		return keptRecord{keptVersion, []byte(s.hostPath), s.options.Mode, s.reached, s.image, s.planning}
+		return keptRecord{keptVersion, []byte(s.hostPath), s.options.Mode, s.reached, s.image, s.planning, s.options.Label}
 	})
 }
 

@@ -25,6 +25,8 @@ type SessionOptions struct {
 	// Keep has the session outlive its process, until it is closed or discarded.
 	// See Suspend and Reopen.
 	Keep bool
+	// Label is stored with a kept session for Supervisor.Label, and means nothing to Cordon.
+	Label string
 	// Policy, if set, never changes. Otherwise it is read from PolicyFile, or the
 	// user's own file, or is policy.Default; and a file is read again once it is saved.
 	// The system's policy file is a ceiling on all of them.

@@ -34,6 +34,8 @@ type run struct {
 	decision policy.Decision
 	braked   bool
 	grant    grant
+	// unrecorded says that the log did not take the call, which so did not run.
+	unrecorded bool
 	// advised says that the result tells what to do about a blocked connection.
 	advised bool
 	// ref ties the call's records together, and fault is what fail was given.
@@ -99,8 +101,8 @@ func (s *Session) attempt(ctx context.Context, t task, earlier grant) *run {
 	phase.End("collect")
 	r.count()
 	r.result.Usage.WallMS = time.Since(start).Milliseconds()
-	if err := r.recordResult(); err != nil {
-		r.note("The result could not be recorded: %v.", err)
+	if err := r.recordResult(); err != nil && !r.unrecorded {
+		r.note("The result is not recorded yet: %v.", err)
 	}
 	phase.End("audit")
 	return r

@@ -25,14 +25,24 @@ func (s *Supervisor) Audit() (*audit.Log, error) {
 
 // record fills in the session and, unless it is set, the policy.
 func (s *Session) record(records ...audit.Record) error {
-	log, err := s.sup.Audit()
-	if err != nil {
-		return err
-	}
 	for i := range records {
-		records[i].Session, records[i].Policy = s.ID(), cmp.Or(records[i].Policy, s.layers.Last().Digest)
+		s.sign(&records[i])
 	}
-	return log.Append(records...)
+	return s.sup.append(records...)
+}
+
+func (s *Session) sign(r *audit.Record) {
+	r.Session, r.Policy = s.ID(), cmp.Or(r.Policy, s.layers.Last().Digest)
+}
+
+// recordPast is for what has happened whether or not it is recorded, and so is tried again.
+func (s *Session) recordPast(r audit.Record) error {
+	s.sign(&r)
+	err := s.sup.append(r)
+	if err != nil {
+		s.sup.owe(r)
+	}
+	return err
 }
 
 // adopt tells the log what a policy says of retention and secrets.
@@ -80,8 +90,8 @@ func (s *Session) recordOpening(how string) error {
 
 // recordAside is for what happens beside a call, whose own record would fail too.
 func (s *Session) recordAside(r audit.Record) {
-	if err := s.record(r); err != nil {
-		s.tell("An event could not be recorded: " + err.Error())
+	if err := s.recordPast(r); err != nil {
+		s.tell("An event is not recorded yet: " + err.Error())
 	}
 }
 
@@ -100,7 +110,7 @@ func (s *Session) recordApply(applied vfs.Applied, failure error) error {
 		*counts[c.Kind]++
 		apply.Paths = append(apply.Paths, c.Path)
 	}
-	return s.record(audit.Record{Apply: apply})
+	return s.recordPast(audit.Record{Apply: apply})
 }
 
 func textOf(err error) string {
@@ -110,12 +120,15 @@ func textOf(err error) string {
 	return err.Error()
 }
 
-func (r *run) record(record audit.Record) error {
+// own makes a record the call's.
+func (r *run) own(record audit.Record) audit.Record {
 	if record.CallID, record.Ref = r.task.id, r.ref; r.policy != nil {
 		record.Policy = r.policy.Digest
 	}
-	return r.session.record(record)
+	return record
 }
+
+func (r *run) record(record audit.Record) error { return r.session.record(r.own(record)) }
 
 func (r *run) recordCall() error {
 	call := &audit.Call{Input: r.call, Original: r.original, Decision: r.decision, Probe: r.task.dryRun}
@@ -127,7 +140,9 @@ func (r *run) recordCall() error {
 	case r.byScope():
 		call.By = "scope"
 	}
-	return r.record(audit.Record{Call: call})
+	err := r.record(audit.Record{Call: call})
+	r.unrecorded = err != nil
+	return err
 }
 
 // byScope reports a decision that the policy file and its ceiling would not have made alone.
@@ -136,10 +151,13 @@ func (r *run) byScope() bool {
 }
 
 func (r *run) recordResult() error {
-	result := r.result
+	result, record := r.result, r.session.recordPast
+	if r.unrecorded {
+		record = func(a audit.Record) error { return r.session.record(a) }
+	}
 	// The call's connections come before it.
-	return errors.Join(r.session.network.Flush(), r.record(audit.Record{Result: &audit.Result{
+	return errors.Join(r.session.network.Flush(), record(r.own(audit.Record{Result: &audit.Result{
 		Tool: r.task.call.Tool, Status: string(result.Status), ExitCode: result.ExitCode, Tier: result.Tier,
 		WallMS: result.Usage.WallMS, Artifacts: len(result.Artifacts), Error: textOf(r.fault),
-	}}))
+	}})))
 }

@@ -74,7 +74,7 @@ func (s *Session) uploadOne(ctx context.Context, id string, route upload.Route, 
 	}
 	r.result.Usage.WallMS = time.Since(start).Milliseconds()
 	if err := r.recordResult(); err != nil {
-		s.tell("An upload could not be recorded: " + err.Error())
+		s.tell("An upload is not recorded yet: " + err.Error())
 	}
 	return a
 }

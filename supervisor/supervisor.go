@@ -67,6 +67,7 @@ type Supervisor struct {
 
 	opening sync.Mutex
 	log     *audit.Log // once it is open
+	owed    arrears
 }
 
 // New returns a Supervisor. It finishes any apply that was killed half way, and
@@ -134,6 +135,7 @@ func (s *Supervisor) Close() (err error) {
 	if s.pool != nil {
 		err = s.pool.Close()
 	}
+	s.settle()
 	s.opening.Lock()
 	if s.log != nil {
 		err = errors.Join(err, s.log.Close())

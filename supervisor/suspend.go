@@ -33,7 +33,7 @@ func (s *Session) Suspend() error {
 }
 
 // Reopen takes up a kept session, whether it was suspended or its process was
-// killed. Pass the options that it was opened with; its Workspace, Mode and
+// killed. Pass the options that it was opened with; its Workspace, Mode, Label and
 // Mounts stay what they were. No sandbox starts until a call needs one. If
 // Reopen fails, the session stays as it is.
 func (s *Supervisor) Reopen(ctx context.Context, id string, o SessionOptions) (_ *Session, err error) {
@@ -45,7 +45,7 @@ func (s *Supervisor) Reopen(ctx context.Context, id string, o SessionOptions) (_
 		return nil, err
 	}
 	record, data, err := readRecord(dir.Path)
-	o.Keep, o.Workspace, o.Mode = true, string(record.Workspace), record.Mode
+	o.Keep, o.Workspace, o.Mode, o.Label = true, string(record.Workspace), record.Mode, record.Label
 	session := s.blankSession(o)
 	session.dir, session.hostPath, session.keeper.record = dir, o.Workspace, data
 	session.reached, session.image, session.planning, session.dormant = record.Tier, record.Image, record.Plan, true
@@ -79,6 +79,16 @@ func (s *Supervisor) Discard(id string) error {
 // Kept lists, sorted, the ids of the sessions that were opened with Keep and
 // have been neither closed nor discarded. Some may be open.
 func (s *Supervisor) Kept() ([]string, error) { return s.home.Kept() }
+
+// Label returns the SessionOptions.Label of a kept session, open or not.
+func (s *Supervisor) Label(id string) (string, error) {
+	dir, err := s.home.KeptDir(id)
+	if err != nil {
+		return "", err
+	}
+	record, _, err := readRecord(dir)
+	return record.Label, err
+}
 
 // sweep is a state.Sweeper.
 func (s *Supervisor) sweep(dir string, tiers []string) (err error) {

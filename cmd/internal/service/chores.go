@@ -30,6 +30,7 @@ func (s *Service) keepHouse() {
 			return
 		case <-tick.C:
 		}
+		s.logFailure("store what the disk had refused", s.store.Settle())
 		s.dropRevoked()
 		s.suspendDue()
 		s.logFailure("expire approvals", s.store.ExpireApprovals())

@@ -76,7 +76,11 @@ func (s *Service) create(ctx context.Context, c Caller, record store.Session, t 
 	phase.End("store")
 	h := newHeld("")
 	h.worked = true
-	if err := s.open(ctx, h, c.Name, record.Recipe, open); err != nil {
+	labelled := func(ctx context.Context, sup *supervisor.Supervisor, o supervisor.SessionOptions) (*supervisor.Session, error) {
+		o.Label = encoded(origin{s.presence.id, record.Recipe})
+		return open(ctx, sup, o)
+	}
+	if err := s.open(ctx, h, c.Name, record.Recipe, labelled); err != nil {
 		return api.Session{}, s.explainOpening(ctx, api.Invalid, err)
 	}
 	h.session.Expect(supervisor.Call{Name: "Bash"}) // The likeliest next request.

@@ -168,7 +168,7 @@ func (s *Service) fly(ctx context.Context, h *held, f *flight) (result superviso
 	}
 	if err = s.store.EndCall(h.id, state, result, h.session.Tier()); err != nil {
 		s.log.Error("store a result", "session", h.id, "call", f.id, "error", err)
-		addNotes(&result, "The result could not be stored: "+err.Error()+".")
+		addNotes(&result, "The result is not stored yet, and is lost if Cordon stops first: "+err.Error()+".")
 	}
 	phase.End("store")
 	return result, nil

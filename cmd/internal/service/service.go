@@ -136,6 +136,7 @@ func Open(c Config) (_ *Service, err error) {
 	if err := errors.Join(s.buryDead(), s.presence.sweep(), s.noticePolicy()); err != nil {
 		return nil, err
 	}
+	s.logFailure("look for sessions that the store lacks", s.adoptStrays())
 	s.metrics = newMetrics(s)
 	if err := s.openPool(); err != nil {
 		return nil, err

@@ -187,7 +187,7 @@ func (s *Service) remove(id string) (err error) {
 	defer s.vacate(h)
 	if session := h.drain(errRemoved); session != nil {
 		err = session.Close()
-	} else if _, err = s.claim(id); err != nil {
+	} else if _, err = s.claim(id); err != nil && !store.IsFull(err) { // Removing is how a full disk is freed.
 		return err
 	} else if err = s.sup.Discard(id); errors.Is(err, supervisor.ErrNoSession) {
 		err = nil

@@ -55,7 +55,7 @@ func (s *Store) EndCall(session string, state api.CallState, r supervisor.Result
 	if err != nil && !errors.Is(err, errTooLarge) { // It is then dropped at once, as an old one is.
 		return err
 	}
-	return s.write(func(q querier) error {
+	return s.owe(func(q querier) error {
 		seq, err := one(q, itself[int64], `UPDATE calls SET state = ?, status = ?, result = ? WHERE session = ? AND id = ? RETURNING seq`,
 			state, r.Status, text, session, r.ID)
 		switch {

@@ -19,6 +19,7 @@ type querier interface {
 // fairer than in SQLite's busy handler. It keeps its statements, since preparing
 // one costs more than running it.
 type connection struct {
+	path string
 	pool *sql.DB
 
 	mu       sync.Mutex
@@ -26,13 +27,13 @@ type connection struct {
 	prepared map[string]*sql.Stmt
 }
 
-func connect(name string) (_ *connection, err error) {
-	c := &connection{prepared: map[string]*sql.Stmt{}}
+func connect(path, name string) (_ *connection, err error) {
+	c := &connection{path: path, prepared: map[string]*sql.Stmt{}}
 	if c.pool, err = sql.Open("sqlite3", name); err != nil {
 		return nil, err
 	}
 	if c.conn, err = c.pool.Conn(context.Background()); err != nil {
-		return nil, errors.Join(err, c.pool.Close())
+		return nil, errors.Join(explain(path, err), c.pool.Close())
 	}
 	return c, nil
 }
@@ -59,24 +60,42 @@ func (c locked) with(query string, use func(*sql.Stmt) error) (err error) {
 	statement := c.prepared[query]
 	if statement == nil {
 		if statement, err = c.conn.PrepareContext(context.Background(), query); err != nil {
-			return err
+			return explain(c.path, err)
 		}
 		c.prepared[query] = statement
 	}
-	return use(statement)
+	return explain(c.path, use(statement))
+}
+
+// A transaction runs nothing after a failure of the disk. SQLite may have rolled
+// it back, and would then commit each further statement by itself.
+type transaction struct {
+	locked
+	failure error
+}
+
+func (t *transaction) with(query string, use func(*sql.Stmt) error) error {
+	if t.failure != nil {
+		return t.failure
+	}
+	err := t.locked.with(query, use)
+	if passing(err) {
+		t.failure = err
+	}
+	return err
 }
 
 func (c *connection) transact(work func(querier) error) (err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	q := locked{c}
+	q := &transaction{locked: locked{c}}
 	if err := exec(q, `BEGIN IMMEDIATE`); err != nil {
 		return err
 	}
 	committed := false
 	defer func() {
 		if !committed {
-			_ = exec(q, `ROLLBACK`) // SQLite may have done so itself.
+			_ = exec(q.locked, `ROLLBACK`) // SQLite may have done so itself.
 		}
 	}()
 	if err = work(q); err == nil {
@@ -90,7 +109,7 @@ func (c *connection) transact(work func(querier) error) (err error) {
 func (c *connection) script(statements string) error {
 	return c.transact(func(querier) error {
 		_, err := c.conn.ExecContext(context.Background(), statements)
-		return err
+		return explain(c.path, err)
 	})
 }
 

@@ -85,7 +85,7 @@ func (s *Store) migrate() error {
 		return err
 	}
 	if version > len(migrations) {
-		return fmt.Errorf("it has format version %d, and this Cordon knows only up to %d; upgrade Cordon, or set CORDON_HOME to another folder", version, len(migrations))
+		return fmt.Errorf("%s has format version %d, and this Cordon knows only up to %d; upgrade Cordon, or set CORDON_HOME to another folder", s.db.path, version, len(migrations))
 	}
 	if err := s.db.script(fmt.Sprintf("%s; PRAGMA user_version = %d", strings.Join(migrations[version:], ";"), len(migrations))); err != nil {
 		return fmt.Errorf("bring it to format version %d: %w", len(migrations), err)

@@ -81,6 +81,11 @@ func (s *Store) Sessions(owner string) ([]Session, error) {
 	return all(s.db, sessionFields, selectSessions+`WHERE ?1 IN ('', owner) ORDER BY rowid`, owner)
 }
 
+// Unknown returns those of some ids that no session has.
+func (s *Store) Unknown(ids []string) ([]string, error) {
+	return all(s.db, itself[string], `SELECT value FROM json_each(?) WHERE type = 'text' AND value NOT IN (SELECT id FROM sessions)`, asJSON(&ids))
+}
+
 // CountSessions counts an owner's.
 func (s *Store) CountSessions(owner string) (int, error) {
 	return one(s.db, itself[int], `SELECT count(*) FROM sessions WHERE owner = ?`, owner)
@@ -127,7 +132,7 @@ func (s *Store) Opened(id string, r Recipe) error {
 
 // Release undoes Claim. If there is an event, it says why.
 func (s *Store) Release(id, holder, event string) error {
-	return s.write(func(q querier) error { return release(q, id, holder, event) })
+	return s.owe(func(q querier) error { return release(q, id, holder, event) })
 }
 
 func release(q querier, id, holder, event string) error {
@@ -160,7 +165,7 @@ func (s *Store) Abandon(holder string) error {
 
 // RemoveSession removes a session with its calls and approvals.
 func (s *Store) RemoveSession(id string) error {
-	return s.write(func(q querier) error {
+	return s.owe(func(q querier) error {
 		if err := announce(q, api.Event{Type: "session.removed", Session: id}); err != nil {
 			return err
 		}

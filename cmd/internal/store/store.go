@@ -14,15 +14,10 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// ErrMissing is for what is not stored, and ErrTaken for a name that is.
-var (
-	ErrMissing = errors.New("not found")
-	ErrTaken   = errors.New("the name is taken")
-)
-
 // A Store is safe for concurrent use.
 type Store struct {
-	db *connection
+	db   *connection
+	owed arrears
 
 	mu      sync.Mutex
 	changed chan struct{}
@@ -44,22 +39,29 @@ func Open(path string) (_ *Store, err error) {
 	// A call writes a dozen pages, so they are small, and syncing comes seldom.
 	pragmas := []string{"busy_timeout(20000)", "page_size(2048)", "journal_mode(wal)", "synchronous(normal)", "wal_autocheckpoint(4000)", "foreign_keys(1)"}
 	name := url.URL{Scheme: "file", Path: path, RawQuery: url.Values{"_pragma": pragmas}.Encode()}
-	db, err := connect(name.String())
+	db, err := connect(path, name.String())
 	if err != nil {
-		return nil, fmt.Errorf("open %s: %w", path, err)
+		return nil, fmt.Errorf("open the store: %w", err)
 	}
 	s := &Store{db: db, changed: make(chan struct{})}
 	if err := s.migrate(); err != nil {
-		return nil, errors.Join(fmt.Errorf("open %s: %w", path, err), db.close())
+		return nil, errors.Join(fmt.Errorf("open the store: %w", err), db.close())
 	}
 	return s, nil
 }
 
 // Close closes the file.
-func (s *Store) Close() error { return s.db.close() }
+func (s *Store) Close() error { return errors.Join(s.Settle(), s.db.close()) }
 
 // write runs work in a transaction that holds the write lock from its start.
 func (s *Store) write(work func(querier) error) error {
+	if err := s.Settle(); err != nil {
+		return err
+	}
+	return s.commit(work)
+}
+
+func (s *Store) commit(work func(querier) error) error {
 	if err := s.db.transact(work); err != nil {
 		if errors.Is(err, sqlite3.CONSTRAINT_UNIQUE) || errors.Is(err, sqlite3.CONSTRAINT_PRIMARYKEY) {
 			return ErrTaken

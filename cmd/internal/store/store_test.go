@@ -84,6 +84,24 @@ func TestANewerOrDamagedFileIsRefusedAndKept(t *testing.T) {
 	}
 }
 
+func TestWhatAFullDiskRefusedIsStoredLaterAndFirst(t *testing.T) {
+	s, path := withSession(t)
+	check(t, s.BeginCall("s", "1", "Bash", "digest", nil))
+	check(t, exec(s.db, `PRAGMA max_page_count = 1`)) // It is raised to what the file has.
+	result := supervisor.Result{ID: "1", Status: supervisor.OK, Content: strings.Repeat("x", 100_000)}
+	if err := s.EndCall("s", api.Finished, result, ""); !IsFull(err) || !strings.Contains(err.Error(), path) {
+		t.Fatalf("got %v", err)
+	}
+	if err := s.BeginCall("s", "2", "Bash", "digest", nil); !IsFull(err) {
+		t.Errorf("another call began: %v", err)
+	}
+	check(t, exec(s.db, `PRAGMA max_page_count = 100000`))
+	check(t, s.Settle())
+	if call := must(s.Call("s", "1")); call.State != api.Finished || call.Result.Content != result.Content {
+		t.Errorf("it is %s", call.State)
+	}
+}
+
 func question(id string) api.ApprovalRecord {
 	return api.ApprovalRecord{ID: id, Session: "s", State: supervisor.Pending, ExpiresAt: time.Now().Add(time.Hour)}
 }

@@ -90,6 +90,14 @@ func (h Home) Kept() ([]string, error) {
 	return ids, err
 }
 
+// KeptDir returns the path of a kept folder, without holding it.
+func (h Home) KeptDir(id string) (string, error) {
+	if dir := h.kept() + "/" + id; isID(id) && hasRecord(dir) {
+		return dir, nil
+	}
+	return "", fmt.Errorf("%.80q: %w", id, ErrNoSession)
+}
+
 func hasRecord(dir string) bool { return unix.Access(dir+"/"+RecordFile, unix.F_OK) != unix.ENOENT }
 
 func isID(id string) bool {
@@ -99,13 +107,12 @@ func isID(id string) bool {
 // Take holds a kept folder, after sweeping up for a holder that was killed. If
 // that fails, it is left for the next to try again.
 func (h Home) Take(id string, sweep Sweeper) (*Dir, error) {
-	var d *Dir
-	err := fs.ErrNotExist
-	if isID(id) && hasRecord(h.kept()+"/"+id) {
-		var open func()
-		if d, open, err = h.lockKept(id, unix.LOCK_EX); err == nil {
-			open()
-		}
+	if _, err := h.KeptDir(id); err != nil {
+		return nil, err
+	}
+	d, open, err := h.lockKept(id, unix.LOCK_EX)
+	if err == nil {
+		open()
 	}
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
