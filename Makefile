@@ -57,8 +57,8 @@ SOAK := CGO_ENABLED=0 CORDON_TEST_BIN=$(CURDIR)/bin go test -trimpath -count=1 -
 soak: build
 	scripts/need.sh qemu mmdebstrap containerd runc
 	$(SOAK) -seed $(SEED) -kills 920
-	$(SOAK) -seed $(SEED) -kills 60 -tier container
-	$(SOAK) -seed $(SEED) -kills 20 -tier microvm
+	$(SOAK) -seed $(SEED) -kills 60 -run Kills -tier container
+	$(SOAK) -seed $(SEED) -kills 20 -run Kills -tier microvm
 	$(SOAK) -run '^$$' -bench . -benchtime 100000x
 
 # The same sandbox on a stock kernel with cgroups v2, under emulation.

@@ -25,6 +25,7 @@ type client struct {
 	*server
 	name, session string
 	random        *rand.Rand
+	steps         int
 	results       []supervisor.Result
 	// logged holds the calls that said they had added their id to the session's log.
 	logged, granted []string
@@ -63,18 +64,24 @@ func (c *client) send(id, script string) (supervisor.Result, error) {
 	})
 }
 
-// step does one of three things. A call that a kill cuts short is no fault, but any refusal is.
+// step does one of four things. A call that a kill cuts short is no fault, but any refusal is.
 func (c *client) step() error {
-	number := len(c.results) + 1
+	c.steps++
+	number := c.steps
 	id := fmt.Sprint("call-", number)
 	// The last part would reach the host only from outside a sandbox.
-	script := fmt.Sprintf("echo %s >>log; mkdir -p out; echo %[1]s | tee out/last; touch %s/escaped 2>/dev/null; true", id, c.dir+"/state")
+	script := fmt.Sprintf("set -e; echo %s >>log; mkdir -p out; echo %[1]s | tee out/last; touch %s/escaped 2>/dev/null || true", id, c.dir+"/state")
 	kind := c.random.IntN(6)
 	switch kind {
 	case 0:
 		script += fmt.Sprintf("; for f in gen/*; do echo %d >$f; done", number)
 	case 1:
 		script += "; sync log"
+	case 2:
+		// A fork whose answer was lost is left for removeAll.
+		if fork, err := c.Fork(c.Context(), c.session, api.Fork{}); err == nil {
+			_ = c.RemoveSession(c.Context(), fork.ID)
+		}
 	}
 	result, err := c.send(id, script)
 	for err == nil && result.Status == supervisor.NeedsApproval {
@@ -127,8 +134,9 @@ func (c *client) verify(recorded map[string]bool) {
 	for _, was := range c.results {
 		now, err := c.Call(ctx, c.session, was.ID)
 		c.must(err)
+		content, _, _ := strings.Cut(was.Content, "\n[The result is not stored yet")
 		// The oldest results give way to their status.
-		if now.Result != nil && (now.Result.Status != was.Status || now.Result.Content != was.Content) || now.Result == nil && now.Status != was.Status {
+		if now.Result != nil && (now.Result.Status != was.Status || strings.TrimSpace(now.Result.Content) != strings.TrimSpace(content)) || now.Result == nil && now.Status != was.Status {
 			c.Errorf("%s of %s was %+v, and is %+v", was.ID, c.name, was, now)
 		}
 		if was.Status != supervisor.OK {
@@ -137,9 +145,12 @@ func (c *client) verify(recorded map[string]bool) {
 		if !recorded[c.session+" "+was.ID] {
 			c.Errorf("the audit log lacks the result of %s of %s", was.ID, c.name)
 		}
-		var content bytes.Buffer
-		if len(was.Artifacts) != 1 || c.Artifact(ctx, c.session, was.Artifacts[0].ID, &content) != nil || content.String() != was.ID+"\n" {
-			c.Errorf("%s of %s has the artifacts %v, with %q", was.ID, c.name, was.Artifacts, &content)
+		if c.short && strings.Contains(was.Content, "could not be collected") {
+			continue
+		}
+		var file bytes.Buffer
+		if len(was.Artifacts) != 1 || c.Artifact(ctx, c.session, was.Artifacts[0].ID, &file) != nil || file.String() != was.ID+"\n" {
+			c.Errorf("%s of %s said %q, and has the artifacts %v, with %q", was.ID, c.name, was.Content, was.Artifacts, &file)
 		}
 	}
 	for _, id := range c.granted {

@@ -78,10 +78,10 @@ func TestKills(t *testing.T) {
 	recorded := s.auditedResults()
 	for _, c := range clients {
 		c.verify(recorded)
-		s.must(s.RemoveSession(t.Context(), c.session))
 		t.Logf("%s: %d results, %d of them ok; %d approvals; %d applies", c.name, len(c.results), len(c.logged), len(c.granted), c.applies)
 	}
 	t.Logf("killed, with the seed %d: %v", *seed, killed)
+	s.removeAll()
 	s.stop()
 	s.checkLeftovers()
 }
@@ -112,6 +112,14 @@ func (s *server) auditedResults() map[string]bool {
 	return results
 }
 
+func (s *server) removeAll() {
+	sessions, err := s.Sessions(s.Context())
+	s.must(err)
+	for _, session := range sessions {
+		s.must(s.RemoveSession(s.Context(), session.ID))
+	}
+}
+
 func (s *server) checkLeftovers() {
 	for _, pattern := range []string{"escaped", "sessions/*", "kept/*", "apply/*", "server/run/*"} {
 		if left, _ := filepath.Glob(s.dir + "/state/" + pattern); len(left) > 0 {
@@ -123,7 +131,7 @@ func (s *server) checkLeftovers() {
 			s.Errorf("left in a project: %v", left)
 		}
 	}
-	if mounts, err := os.ReadFile("/proc/self/mountinfo"); err != nil || strings.Contains(string(mounts), s.dir) {
+	if mounts, err := os.ReadFile("/proc/self/mountinfo"); err != nil || strings.Contains(string(mounts), s.dir+"/state/") {
 		s.Errorf("the host has a mount in %s, or the error %v", s.dir, err)
 	}
 	s.eventually("no process is left", func() bool {

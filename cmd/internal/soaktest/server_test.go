@@ -30,6 +30,8 @@ type server struct {
 	cordon, dir string
 	flags, env  []string
 	process     *exec.Cmd
+	// short says that it may run out of something.
+	short bool
 }
 
 func newServer(t testing.TB, flags ...string) *server {
