@@ -20,5 +20,5 @@ for arg; do [[ $arg == -test.testlogfile=* ]] || args+=("$arg"); done
 path=$(go env GOROOT)/bin:/usr/local/bin:/usr/bin:/bin
 cd "$place"
 exec setpriv --reuid $user --regid $user --clear-groups env -i HOME="$CORDON_TEST_HOME" PATH="$path" \
-	LANG=C.UTF-8 CI="${CI-}" CORDON_TEST_BIN="$CORDON_TEST_BIN" CORDON_TEST_IMAGES="$CORDON_TEST_HOME/images" \
+	LANG=C.UTF-8 CI="${CI-}" CORDON_TEST_BIN="$CORDON_TEST_BIN" CORDON_TEST_IMAGES="$CORDON_TEST_IMAGES" \
 	CORDON_TEST_CONTAINERD="${CORDON_TEST_CONTAINERD-}" CORDON_TEST_CLIENTS="${CORDON_TEST_CLIENTS-}" "$binary" "${args[@]}"

@@ -38,13 +38,16 @@ chmod -R a+rX "$shared"
 # Links are quick, where both are on one file system.
 cp -al .tools/clients "$shared/" 2>/dev/null || cp -a .tools/clients "$shared/" || [ -z "${CI-}" ]
 export CORDON_TEST_BIN=$shared/bin CORDON_TEST_HOME=$shared/home CORDON_TEST_CLIENTS=$shared/clients
-# Each user builds the VM image once, for all packages. Name a folder to keep this user's.
-export CORDON_TEST_IMAGES=${CORDON_TEST_IMAGES:-$shared/images}
+# Each user's VM image is built once and kept, where the other user can reach it.
+kept=/var/tmp/cordon-test-images-$(id -u)
+mkdir -p -m 755 "$kept"
+[ -O "$kept" ] && [ ! -L "$kept" ] || { echo "$kept is not yours; have it removed" >&2; exit 1; }
+export CORDON_TEST_IMAGES=${CORDON_TEST_IMAGES:-$kept/first}
 
 race=-race
 # Many tests mostly wait, and so would each program at its end, for a second.
-# The other variables are for the compiler alone.
-go_test() { GORACE=atexit_sleep_ms=0 GOGC=400 GOMEMLIMIT=2GiB go test $race -exec 'env -u GOGC -u GOMEMLIMIT -u GOFLAGS' -count=1 -timeout=20m -p $(($(nproc) + 1)) "$@"; }
+# The other variables are for the compiler alone. Vetting is part of "make lint".
+go_test() { GORACE=atexit_sleep_ms=0 GOGC=400 GOMEMLIMIT=2GiB go test $race -vet=off -exec 'env -u GOGC -u GOMEMLIMIT -u GOFLAGS' -count=1 -timeout=20m -p $(($(nproc) + 1)) "$@"; }
 
 # The slowest go first, so that the rest run beside them.
 slow=(./cmd/cordon ./vfs ./sandbox/container ./sandbox/namespace)
@@ -76,22 +79,22 @@ run_second() {
 	# It matters little to these: protocols, stores, the browser and judging a command.
 	local same='cmd/internal/(audit.*|clienttest|console|httpapi|mcp.*|model.*|store|watch)|scripts/.*|sandbox/internal/seccomp|supervisor/(policy|audit).*|netpolicy.*|images/wasm.*'
 	mapfile -t others < <(printf '%s\n' "${packages[@]}" | grep -vE "/(sandbox/microvm|$same)$")
-	go_test -exec "$2" -skip './^microvm$' "${slow[@]}" "${others[@]}" || status=$?
+	local alike='TestSecretsReachOnlyTheirHosts|TestSchemathesis|TestThe(Python|TypeScript)Example|TestARunOfFewRounds|TestDamagedDatabases|TestInterpretersAndDeclaredTools'
+	go_test -exec "$2" -skip "$alike|./^microvm\$" "${slow[@]}" "${others[@]}" || status=$?
 	wait $vms && return $status
 }
 
 if [ "$(id -u)" = 0 ]; then
 	run_first root
 	lend_containerd 61234
-	run_second "an ordinary user" "$PWD/scripts/as-user.sh"
+	install -d -o 61234 -g 61234 "$kept/second"
+	CORDON_TEST_IMAGES=$kept/second run_second "an ordinary user" "$PWD/scripts/as-user.sh"
 	exit
 fi
 ! sudo -n true 2>/dev/null || lend_containerd "$(id -u)" sudo -n
 run_first "$(id -un)"
 if sudo -n true 2>/dev/null; then
-	run_second root "sudo -n env PATH='$PATH' CI=${CI-} CORDON_TEST_BIN=$CORDON_TEST_BIN CORDON_TEST_CLIENTS=$CORDON_TEST_CLIENTS PYTHONDONTWRITEBYTECODE=1 CORDON_TEST_IMAGES=$shared/root-images" || status=$?
-	sudo -n rm -rf "$shared/root-images"
-	exit "${status-0}"
+	run_second root "sudo -n env PATH='$PATH' CI=${CI-} CORDON_TEST_BIN=$CORDON_TEST_BIN CORDON_TEST_CLIENTS=$CORDON_TEST_CLIENTS PYTHONDONTWRITEBYTECODE=1 CORDON_TEST_IMAGES=/var/cache/cordon-test-images"
 else
 	echo "== Tests as root: skipped, since sudo needs a password or is missing"
 	[ -z "${CI-}" ]
