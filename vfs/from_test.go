@@ -100,3 +100,11 @@ func TestFromWhileTheSandboxWrites(t *testing.T) {
 	shell(t, stop, "touch now")
 	must(t, <-done)
 }
+
+func TestFromKeepsDeletionsOutOfSight(t *testing.T) {
+	f := prepare(t, "mkdir d; touch d/gone").open(vfs.Live)
+	f.sandbox("rm d/gone; touch d/new")
+	child := f.scoped(vfs.Rules{})
+	f.host("rm -r d")
+	child.wantOutput("ls d; rm -r d", "new")
+}

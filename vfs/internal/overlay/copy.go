@@ -67,7 +67,8 @@ func (c *Copy) folder(to, from *tree.Dir, dir string, depth int) error {
 	if IsOpaque(from) {
 		err = unix.Fsetxattr(to.Fd(), attrOpaque, []byte("y"), 0)
 	}
-	return tree.Fail(dir, errors.Join(err, c.copyAttrs(to.Fd(), from.Fd()), tree.Dress(to.Fd(), self)))
+	// Without its origin, a folder would list its whiteouts once the base has lost it.
+	return tree.Fail(dir, errors.Join(err, copyOrigin(to.Fd(), from, ""), c.copyAttrs(to.Fd(), from.Fd()), tree.Dress(to.Fd(), self)))
 }
 
 func (c *Copy) entry(to, from *tree.Dir, path string, depth int) error {
@@ -144,6 +145,15 @@ func (c *Copy) copyAttrs(to, from int) error {
 	return tree.SetAttrs(to, attrs)
 }
 
+// copyOrigin copies the mark of what was copied up, from a file or, with no name, from the folder.
+func copyOrigin(to int, from *tree.Dir, name string) error {
+	origin, ok := from.Attr(name, attrOrigin)
+	if !ok {
+		return nil
+	}
+	return unix.Fsetxattr(to, attrOrigin, []byte(origin), 0)
+}
+
 func (c *Copy) file(to, from *tree.Dir, name string) error {
 	src, info, err := from.File(name)
 	if err != nil {
@@ -154,9 +164,8 @@ func (c *Copy) file(to, from *tree.Dir, name string) error {
 	if err != nil {
 		return err
 	}
-	err = tree.CopyData(dst, src, info.Size)
-	if origin, ok := from.Attr(name, attrOrigin); ok && err == nil {
-		err = unix.Fsetxattr(int(dst.Fd()), attrOrigin, []byte(origin), 0)
+	if err = tree.CopyData(dst, src, info.Size); err == nil {
+		err = copyOrigin(int(dst.Fd()), from, name)
 	}
 	info.Mode &^= unix.S_ISUID | unix.S_ISGID
 	return errors.Join(err, c.copyAttrs(int(dst.Fd()), int(src.Fd())), tree.Dress(int(dst.Fd()), info), dst.Close())
