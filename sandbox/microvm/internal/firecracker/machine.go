@@ -92,7 +92,7 @@ func (m *machine) explain(ctx context.Context, doing string, err error) error {
 	// A dying process closes its sockets a moment before it is seen to end.
 	select {
 	case <-m.Ended():
-		return fmt.Errorf("%s: Firecracker ended with status %d; its last output was %q", doing, m.Status(), &m.output)
+		return fmt.Errorf("%s: Firecracker %s; its last output was %q", doing, m.ending(), &m.output)
 	case <-ctx.Done():
 		return fmt.Errorf("%s: %w", doing, context.Cause(ctx))
 	case <-time.After(time.Second):

@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/cordon-run/cordon/sandbox"
@@ -81,12 +82,21 @@ func TestEarlyExit(t *testing.T) {
 	words := strings.Repeat("noise\n", 5000) + "no KVM\x1b[0m"
 	f.instead["PUT /actions"] = func() string {
 		fmt.Fprint(f.program.Output, words)
-		f.exit(148)
+		f.exit(148) // Its own code for a call that its filter refuses.
 		return ""
 	}
 	_, err := f.start(t.Context(), c)
-	wantError(t, err, "ended with status 148", `no KVM\x1b[0m`)
+	wantError(t, err, "was ended by SIGSYS", `no KVM\x1b[0m`)
 	equal(t, "the console has it all", console.String() == words, true)
+}
+
+func TestCaughtSignalsKeepTheirNumbers(t *testing.T) {
+	for code, want := range map[int]int{1: 1, 137: 137, 149: 128 + int(syscall.SIGBUS), 156: 128 + int(syscall.SIGHUP)} {
+		f := newFake(t)
+		m := f.mustStart(config(t))
+		f.exit(code)
+		equal(t, "status", m.Status(), want)
+	}
 }
 
 func TestSilentMonitor(t *testing.T) {
