@@ -147,6 +147,9 @@ func mkdir(dir string) error {
 	return os.Chmod(dir, 0o755)
 }
 
+// maxPids is the most that the kernel takes, and the most processes that it can have.
+const maxPids = 1 << 22
+
 type setting struct {
 	file, value string
 	// optional files are absent on kernels that do not account for swap.
@@ -168,7 +171,7 @@ func settings(c Controller, version int, r *specs.LinuxResources) []setting {
 			{"memory.swap.max", number(*r.Memory.Swap - *r.Memory.Limit), true},
 		}
 	case c == Pids && r.Pids != nil:
-		return []setting{{file: "pids.max", value: number(*r.Pids.Limit)}}
+		return []setting{{file: "pids.max", value: number(min(*r.Pids.Limit, maxPids))}}
 	case c == CPU && r.CPU != nil && version == 1:
 		return []setting{
 			{file: "cpu.cfs_period_us", value: number(int64(*r.CPU.Period))},
