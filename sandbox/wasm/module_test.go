@@ -16,10 +16,11 @@ import (
 	"github.com/cordon-run/cordon/vfs"
 )
 
+func sized(s string) string { return string([]byte{byte(len(s))}) + s }
+
 // assemble returns a module with a table and one function. Its imports are
 // "module name", and like it have no parameters.
 func assemble(imports []string, export, code string) string {
-	sized := func(s string) string { return string([]byte{byte(len(s))}) + s }
 	count, list := string([]byte{byte(len(imports))}), ""
 	for _, name := range imports {
 		from, name, _ := strings.Cut(name, " ")
@@ -89,6 +90,21 @@ func TestTraps(t *testing.T) {
 	f.fails(f.tool("point"), 134, "pointer outside", "random_get")
 	f.fails(f.tool("recurse"), 134, "stack overflow")
 	f.prints("say fine", "fine")
+}
+
+// wazero's compiler would forget what was set between try and throw. Its
+// interpreter makes garbage at each call, here more than the limit.
+func TestExceptions(t *testing.T) {
+	const (
+		try    = "\x02\x40\x1f\x40\x01\x02\x00" + "\x41\x80\x80\xc0\x01\x21\x00" + "\x08\x00\x0b\x0b" // Set n to 3<<20, throw and catch.
+		verify = "\x20\x00\x45\x04\x40" + unreachable + "\x0b"                                        // Trap if n is 0.
+		repeat = "\x03\x40\x10\x01\x20\x00\x41\x01\x6b\x22\x00\x0d\x00\x0b"                           // Make n calls.
+	)
+	f := newFixture(t)
+	f.spec.Limits.Memory = 48 << 20
+	f.write("m", "\x00asm\x01\x00\x00\x00"+"\x01"+sized("\x01\x60\x00\x00")+"\x03"+sized("\x02\x00\x00")+"\x0d"+sized("\x01\x00\x00")+
+		"\x07"+sized("\x01"+sized("_start")+"\x00\x00")+"\x0a"+sized("\x02"+sized("\x01\x01\x7f"+try+verify+repeat+"\x0b")+sized("\x00\x0b")))
+	f.gives(sandbox.Command{Args: []string{"m"}}, "")
 }
 
 func TestAChangedModuleIsNotRunFromItsOldCode(t *testing.T) {

@@ -23,8 +23,8 @@ type entry struct {
 	conn    *link.Conn
 	data    []byte
 	compile bool
-	// offered says that wazero was given data.
-	offered bool
+	// asked says that wazero has looked for the entry, and offered that it was given data.
+	asked, offered bool
 }
 
 // attachEntry sets a field that wazero offers only for a folder, which a worker cannot open.
@@ -39,6 +39,7 @@ func attachEntry(cache wazero.CompilationCache, conn *link.Conn) (*entry, error)
 }
 
 func (e *entry) Get(key [32]byte) (io.ReadCloser, bool, error) {
+	e.asked = true
 	rest, ok := bytes.CutPrefix(e.data, key[:])
 	if end := len(e.data) - crc32.Size; ok && len(rest) >= crc32.Size && crc32.ChecksumIEEE(e.data[:end]) == binary.BigEndian.Uint32(e.data[end:]) {
 		e.offered = true

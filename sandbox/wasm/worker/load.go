@@ -4,12 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime"
 	"slices"
 	"strings"
 
-	"github.com/tetratelabs/wazero"
-	"github.com/tetratelabs/wazero/experimental"
 	"golang.org/x/sys/unix"
 
 	"github.com/cordon-run/cordon/sandbox/wasm/internal/link"
@@ -40,7 +37,7 @@ func (w *worker) load(m *link.Load, fds []int) (link.Done, error) {
 		w.heap.start(w.limits.Memory)
 		defer w.heap.stop()
 	}
-	compiled, err := w.runtime.CompileModule(experimental.WithCompilationWorkers(context.Background(), runtime.GOMAXPROCS(0)), binary)
+	compiled, err := w.prepare(binary)
 	w.entry.data = nil
 	switch {
 	case errors.Is(err, errStale), err != nil && w.entry.offered:
@@ -48,7 +45,7 @@ func (w *worker) load(m *link.Load, fds []int) (link.Done, error) {
 	case err != nil:
 		return link.Done{Status: notRunnable, Complaint: "is not a valid module, or uses a feature that this tier lacks: " + err.Error()}, nil
 	}
-	if complaint := w.check(compiled); complaint != "" {
+	if complaint := compiled.check(); complaint != "" {
 		return link.Done{Status: notRunnable, Complaint: complaint}, compiled.Close(context.Background())
 	}
 	w.modules[m.Hash] = compiled
@@ -65,9 +62,9 @@ func mapFile(fd int) ([]byte, error) {
 }
 
 // check says why a module is no WASI command.
-func (w *worker) check(m wazero.CompiledModule) string {
+func (m module) check() string {
 	var foreign []string
-	offered := w.host.ExportedFunctionDefinitions()
+	offered := m.engine.host.ExportedFunctionDefinitions()
 	for _, f := range m.ImportedFunctions() {
 		if from, name, _ := f.Import(); from != wasi.Name || offered[name] == nil {
 			foreign = append(foreign, from+"."+name)

@@ -51,14 +51,14 @@ func (m *linearMemory) unmap() {
 	}
 }
 
-// A collector frees garbage only at times when no code of a module runs. Go cannot
+// A collector frees garbage only at times when no compiled code runs. Go cannot
 // interrupt that code, and would spend a processor on trying.
 type collector struct {
 	sample [1]metrics.Sample
 	live   uint64
 }
 
-// start leaves collecting to Go, for compiling.
+// start leaves collecting to Go, for compiling or interpreting.
 func (*collector) start(limit int64) {
 	debug.SetGCPercent(200)
 	if limit > 0 {

@@ -23,8 +23,8 @@ const (
 var anonymous = wazero.NewModuleConfig().WithName("").WithStartFunctions()
 
 func (w *worker) run(m *link.Run) (link.Done, error) {
-	compiled := w.modules[m.Hash]
-	if compiled == nil {
+	compiled, ok := w.modules[m.Hash]
+	if !ok {
 		return link.Done{}, link.ErrProtocol
 	}
 	if size := min(uint64(w.limits.FileSize), uint64(cmp.Or(m.MaxFileSize, -1))); size != w.maxFileSize {
@@ -32,6 +32,10 @@ func (w *worker) run(m *link.Run) (link.Done, error) {
 			return link.Done{}, err
 		}
 		w.maxFileSize = size
+	}
+	if compiled.interpreted { // That makes garbage at every call.
+		w.heap.start(w.limits.Memory)
+		defer w.heap.stop()
 	}
 	w.system.Begin(m)
 	defer w.system.End()
@@ -43,7 +47,7 @@ func (w *worker) run(m *link.Run) (link.Done, error) {
 // A linkError is a failure before any of a module's code has run.
 type linkError struct{ error }
 
-func (w *worker) execute(compiled wazero.CompiledModule) (err error) {
+func (w *worker) execute(m module) (err error) {
 	defer func() {
 		// wazero recovers only while code runs, and not from the first allocation.
 		if failure := recover(); failure == errOutOfMemory { //nolint:errorlint // It is not wrapped.
@@ -53,7 +57,7 @@ func (w *worker) execute(compiled wazero.CompiledModule) (err error) {
 		}
 	}()
 	ctx := context.Background()
-	instance, err := w.runtime.InstantiateModule(experimental.WithMemoryAllocator(ctx, &w.memory), compiled, anonymous)
+	instance, err := m.engine.InstantiateModule(experimental.WithMemoryAllocator(ctx, &w.memory), m.CompiledModule, anonymous)
 	if err != nil && !strings.HasPrefix(err.Error(), "start ") {
 		return linkError{err}
 	} else if err != nil {

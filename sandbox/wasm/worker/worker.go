@@ -3,16 +3,14 @@
 package worker
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"runtime"
+	"sync"
 
 	"github.com/tetratelabs/wazero"
-	"github.com/tetratelabs/wazero/api"
-	"github.com/tetratelabs/wazero/experimental"
 	"golang.org/x/sys/unix"
 
 	"github.com/cordon-run/cordon/sandbox/wasm/internal/link"
@@ -21,20 +19,16 @@ import (
 
 const socketFD = 3
 
-// With the threads feature, a module that wants threads is refused by its imports' names.
-const features = api.CoreFeaturesV2 | experimental.CoreFeaturesThreads | experimental.CoreFeaturesTailCall |
-	experimental.CoreFeaturesExtendedConst | experimental.CoreFeaturesExceptionHandling
-
 type worker struct {
-	conn    *link.Conn
-	limits  link.Setup
-	runtime wazero.Runtime
-	system  *wasi.System
-	host    api.Module
-	entry   *entry
-	modules map[link.Hash]wazero.CompiledModule
-	heap    collector
-	memory  linearMemory
+	conn        *link.Conn
+	limits      link.Setup
+	system      *wasi.System
+	compiler    engine
+	interpreter func() (engine, error)
+	entry       *entry
+	modules     map[link.Hash]module
+	heap        collector
+	memory      linearMemory
 	// maxFileSize is the limit in force.
 	maxFileSize uint64
 }
@@ -52,7 +46,7 @@ func serve() error {
 	if _, err := unix.GetsockoptInt(socketFD, unix.SOL_SOCKET, unix.SO_TYPE); err != nil {
 		return errors.New("this is the worker of Cordon's wasm tier; run cordon instead")
 	}
-	w := &worker{conn: link.ToCordon(socketFD), modules: map[link.Hash]wazero.CompiledModule{}}
+	w := &worker{conn: link.ToCordon(socketFD), modules: map[link.Hash]module{}}
 	for {
 		m, err := w.conn.Receive()
 		if err != nil {
@@ -100,11 +94,11 @@ func (w *worker) setUp(setup *link.Setup, tasks []int) (err error) {
 	if w.entry, err = attachEntry(cache, w.conn); err != nil {
 		return err
 	}
-	ctx := context.Background()
-	// Debug information would be read at every exit, to describe the stack.
-	w.runtime = wazero.NewRuntimeWithConfig(ctx, wazero.NewRuntimeConfig().WithCoreFeatures(features).WithDebugInfoEnabled(false).WithCompilationCache(cache))
 	w.system = &wasi.System{Conn: w.conn, Rest: w.heap.collectIfDue}
 	w.memory = linearMemory{limit: uint64(setup.Memory), shown: &w.system.Memory}
-	w.host, err = w.system.Instantiate(ctx, w.runtime)
+	w.interpreter = sync.OnceValues(func() (engine, error) {
+		return newEngine(wazero.NewRuntimeConfigInterpreter().WithCoreFeatures(allFeatures), w.system)
+	})
+	w.compiler, err = newEngine(wazero.NewRuntimeConfig().WithCoreFeatures(compiledFeatures()).WithCompilationCache(cache), w.system)
 	return err
 }
