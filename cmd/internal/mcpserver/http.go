@@ -108,6 +108,7 @@ func (h *web) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		defer h.mu.Unlock()
 		delete(h.requests, key)
 	}()
+	w.Header().Set("X-Accel-Buffering", "no") // A proxy would hold back progress and questions.
 	handler.ServeHTTP(out, r)
 }
 

@@ -34,6 +34,7 @@ func rawBash(id, command string) string {
 type reply struct {
 	status int
 	link   string
+	header http.Header
 	body   io.ReadCloser
 }
 
@@ -45,7 +46,7 @@ func (s *site) send(method, token, path, link, body string) reply {
 	resp, err := bearer{token, s.http}.RoundTrip(req)
 	check(s.T, err)
 	s.Cleanup(func() { resp.Body.Close() })
-	return reply{resp.StatusCode, resp.Header.Get(sessionHeader), resp.Body}
+	return reply{resp.StatusCode, resp.Header.Get(sessionHeader), resp.Header, resp.Body}
 }
 
 func (s *site) post(token, link, body string) reply {
@@ -192,6 +193,7 @@ func TestWhatEndsAQuietCall(t *testing.T) {
 			}
 			r := s.post(token, link, call)
 			equal(t, must(bufio.NewReader(r.body).ReadString('\n')), ":\n")
+			equal(t, r.header.Get("X-Accel-Buffering"), "no")
 			s.until("the call ran", func() bool { return len(must(s.svc.Calls(service.User, ownName, 0))) > 0 })
 			end(s, token, link, r)
 			s.awaitCancelled()

@@ -30,7 +30,6 @@ import (
 
 const (
 	adminToken = "the-admin-token-of-the-tests"
-	lastOld    = "2025-11-25"
 	// patience only ends tests that would otherwise hang.
 	patience = 2 * time.Minute
 )

@@ -43,10 +43,10 @@ func decode(data []byte) (messages []jsonrpc.Message, batch bool, _ *jsonrpc.Err
 	return messages, batch, nil
 }
 
-// A refusal answers what the SDK does not get to see. Unlike the SDK's own, it can have the id null.
+// A refusal answers what the SDK does not get to see. MCP allows it to have no id, but not the id null.
 type refusal struct {
 	Version string         `json:"jsonrpc"`
-	ID      any            `json:"id"`
+	ID      any            `json:"id,omitempty"`
 	Error   *jsonrpc.Error `json:"error"`
 }
 

@@ -39,8 +39,8 @@ func (c *call) startProgress(ctx context.Context) *progress {
 	go func() {
 		defer close(p.stopped)
 		start := time.Now()
-		p.await(progressInterval, nil) // A quick call needs none.
-		for count := 1.0; p.await(c.heartbeat, p.written); count++ {
+		p.await(progressInterval, nil)                                                   // A quick call needs none.
+		for count := 1.0; p.await(c.heartbeat, p.written) && ctx.Err() == nil; count++ { // A cancelled call sends no more.
 			if !p.wanted() {
 				c.client.keepAlive()
 				continue

@@ -3,6 +3,7 @@ package mcpserver
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"fmt"
 	"io"
 	"net/url"
@@ -11,6 +12,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/cordon-run/cordon/cmd/internal/service"
@@ -24,6 +26,8 @@ const (
 	maxResource = 4 << 20
 	// maxCompletions is the most that the protocol allows.
 	maxCompletions = 100
+	// oldCodeNoResource is the error of the old revisions for a resource that does not exist.
+	oldCodeNoResource = -32002
 )
 
 var artifactTemplate = mcp.ResourceTemplate{
@@ -54,7 +58,7 @@ func (s *Server) listResources(c *client, params *mcp.ListResourcesParams) (mcp.
 	if params != nil && params.Cursor != "" {
 		var err error
 		if start, err = strconv.Atoi(params.Cursor); err != nil || start < 0 {
-			return nil, invalid("the cursor %.100q is not one that this server gave", params.Cursor)
+			return nil, badCursor(params.Cursor)
 		}
 	}
 	all, err := s.artifacts(c)
@@ -99,9 +103,24 @@ func (s *Server) openArtifact(c *client, session api.Session, id string) (superv
 	return a, content, err
 }
 
-func (s *Server) readResource(ctx context.Context, req *mcp.ReadResourceRequest) (*mcp.ReadResourceResult, error) {
-	c, uri := clientFrom(ctx), req.Params.URI
-	id, query, inParts := strings.Cut(strings.TrimPrefix(uri, artifactPrefix), "?")
+// noResource is in place of the SDK's error, which has the new code for every
+// revision, and quotes a URI in a way that is not always JSON.
+func noResource(req *mcp.ReadResourceRequest) error {
+	data, _ := json.Marshal(map[string]string{"uri": req.Params.URI}) // It is only text.
+	err := &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: "Resource not found", Data: data}
+	if req.ProtocolVersion() < firstNew {
+		err.Code = oldCodeNoResource
+	}
+	return err
+}
+
+func (s *Server) readResource(c *client, req *mcp.ReadResourceRequest) (mcp.Result, error) {
+	uri := req.Params.URI
+	rest, ours := strings.CutPrefix(uri, artifactPrefix)
+	if !ours {
+		return nil, noResource(req)
+	}
+	id, query, inParts := strings.Cut(rest, "?")
 	values, _ := url.ParseQuery(query) // A bad one has no offset.
 	offset, err := strconv.ParseInt(values.Get("offset"), 10, 64)
 	if inParts && (err != nil || offset < 0) {
@@ -114,7 +133,7 @@ func (s *Server) readResource(ctx context.Context, req *mcp.ReadResourceRequest)
 		a, content, err = s.openArtifact(c, session, id)
 	}
 	if service.Is(err, api.NotFound) || service.Is(err, api.Gone) {
-		return nil, mcp.ResourceNotFoundError(uri)
+		return nil, noResource(req)
 	} else if err != nil {
 		return nil, rpcError(err)
 	}
@@ -141,7 +160,7 @@ func (s *Server) readResource(ctx context.Context, req *mcp.ReadResourceRequest)
 	} else if !inParts && isText(data) {
 		part.Text, part.Blob = string(data), nil
 	}
-	return &mcp.ReadResourceResult{Contents: []*mcp.ResourceContents{part}}, nil
+	return &mcp.ReadResourceResult{Contents: []*mcp.ResourceContents{part}, Cacheable: private}, nil
 }
 
 // isText is false for what JSON's escapes would make more than twice maxResource,

@@ -28,6 +28,7 @@ import (
 // Revisions are dates, and so compare as text.
 const (
 	firstWithLinks = "2025-06-18"
+	lastOld        = "2025-11-25"
 	firstNew       = "2026-07-28"
 )
 
@@ -69,7 +70,7 @@ func New(svc *service.Service, o Options) *Server {
 		CompletionHandler: s.complete,
 	})
 	s.sdk.AddTool(&mcp.Tool{Name: anyTool, InputSchema: map[string]string{"type": "object"}}, s.callTool)
-	s.sdk.AddResourceTemplate(&artifactTemplate, s.readResource)
+	s.sdk.AddResourceTemplate(&artifactTemplate, nil) // Only to be listed.
 	s.sdk.AddReceivingMiddleware(s.dispatch)
 	return s
 }
@@ -136,8 +137,15 @@ func (s *Server) dispatch(next mcp.MethodHandler) mcp.MethodHandler {
 		})()
 
 		switch req := req.(type) {
+		case *mcp.ServerRequest[*mcp.InitializeParams]:
+			// The SDK would answer with an old revision, and then treat the client as a new one.
+			if req.Params != nil && req.Params.ProtocolVersion >= firstNew {
+				req.Params.ProtocolVersion = lastOld
+			}
 		case *mcp.ListToolsRequest:
-			return s.listTools(ctx, c)
+			return s.listTools(ctx, c, req.Params)
+		case *mcp.ReadResourceRequest:
+			return s.readResource(c, req)
 		case *mcp.ListResourcesRequest:
 			return s.listResources(c, req.Params)
 		case *mcp.CallToolRequest:
@@ -169,6 +177,10 @@ func (s *Server) enter(ctx context.Context, c *client) (api.Session, error) {
 
 func invalid(format string, args ...any) error {
 	return &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: fmt.Sprintf(format, args...)}
+}
+
+func badCursor(cursor string) error {
+	return invalid("the cursor %.100q is not one that this server gave", cursor)
 }
 
 func rpcError(err error) *jsonrpc.Error {

@@ -24,7 +24,10 @@ func hasTool(tools []supervisor.Tool, name string) bool {
 }
 
 // listTools gives a viewer none.
-func (s *Server) listTools(ctx context.Context, c *client) (mcp.Result, error) {
+func (s *Server) listTools(ctx context.Context, c *client, params *mcp.ListToolsParams) (mcp.Result, error) {
+	if params != nil && params.Cursor != "" { // The list has one page.
+		return nil, badCursor(params.Cursor)
+	}
 	list := &mcp.ListToolsResult{Tools: []*mcp.Tool{}, Cacheable: private}
 	if c.caller.MayAct() != nil {
 		return list, nil
