@@ -26,8 +26,8 @@ const (
 	maxResource = 4 << 20
 	// maxCompletions is the most that the protocol allows.
 	maxCompletions = 100
-	// oldCodeNoResource is the error of the old revisions for a resource that does not exist.
-	oldCodeNoResource = -32002
+	// oldCodeNotFound is the error of the old revisions for a missing resource.
+	oldCodeNotFound = -32002
 )
 
 var artifactTemplate = mcp.ResourceTemplate{
@@ -103,24 +103,23 @@ func (s *Server) openArtifact(c *client, session api.Session, id string) (superv
 	return a, content, err
 }
 
-// noResource is in place of the SDK's error, which has the new code for every
-// revision, and quotes a URI in a way that is not always JSON.
-func noResource(req *mcp.ReadResourceRequest) error {
-	data, _ := json.Marshal(map[string]string{"uri": req.Params.URI}) // It is only text.
-	err := &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: "Resource not found", Data: data}
-	if req.ProtocolVersion() < firstNew {
-		err.Code = oldCodeNoResource
+// mendNotFound replaces the SDK's error for a missing resource. That has the new
+// code for every revision, and quotes the URI in a way that is not always JSON.
+func mendNotFound(req *mcp.ReadResourceRequest, err error) error {
+	if err == nil || err.Error() != mcp.ResourceNotFoundError("").Error() {
+		return err
 	}
-	return err
+	data, _ := json.Marshal(map[string]string{"uri": req.Params.URI}) // It is only text.
+	mended := &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: err.Error(), Data: data}
+	if req.ProtocolVersion() < firstNew {
+		mended.Code = oldCodeNotFound
+	}
+	return mended
 }
 
-func (s *Server) readResource(c *client, req *mcp.ReadResourceRequest) (mcp.Result, error) {
-	uri := req.Params.URI
-	rest, ours := strings.CutPrefix(uri, artifactPrefix)
-	if !ours {
-		return nil, noResource(req)
-	}
-	id, query, inParts := strings.Cut(rest, "?")
+func (s *Server) readResource(ctx context.Context, req *mcp.ReadResourceRequest) (*mcp.ReadResourceResult, error) {
+	c, uri := clientFrom(ctx), req.Params.URI
+	id, query, inParts := strings.Cut(strings.TrimPrefix(uri, artifactPrefix), "?")
 	values, _ := url.ParseQuery(query) // A bad one has no offset.
 	offset, err := strconv.ParseInt(values.Get("offset"), 10, 64)
 	if inParts && (err != nil || offset < 0) {
@@ -133,7 +132,7 @@ func (s *Server) readResource(c *client, req *mcp.ReadResourceRequest) (mcp.Resu
 		a, content, err = s.openArtifact(c, session, id)
 	}
 	if service.Is(err, api.NotFound) || service.Is(err, api.Gone) {
-		return nil, noResource(req)
+		return nil, mcp.ResourceNotFoundError(uri)
 	} else if err != nil {
 		return nil, rpcError(err)
 	}
@@ -160,7 +159,7 @@ func (s *Server) readResource(c *client, req *mcp.ReadResourceRequest) (mcp.Resu
 	} else if !inParts && isText(data) {
 		part.Text, part.Blob = string(data), nil
 	}
-	return &mcp.ReadResourceResult{Contents: []*mcp.ResourceContents{part}, Cacheable: private}, nil
+	return &mcp.ReadResourceResult{Contents: []*mcp.ResourceContents{part}}, nil
 }
 
 // isText is false for what JSON's escapes would make more than twice maxResource,

@@ -70,7 +70,7 @@ func New(svc *service.Service, o Options) *Server {
 		CompletionHandler: s.complete,
 	})
 	s.sdk.AddTool(&mcp.Tool{Name: anyTool, InputSchema: map[string]string{"type": "object"}}, s.callTool)
-	s.sdk.AddResourceTemplate(&artifactTemplate, nil) // Only to be listed.
+	s.sdk.AddResourceTemplate(&artifactTemplate, s.readResource)
 	s.sdk.AddReceivingMiddleware(s.dispatch)
 	return s
 }
@@ -145,7 +145,8 @@ func (s *Server) dispatch(next mcp.MethodHandler) mcp.MethodHandler {
 		case *mcp.ListToolsRequest:
 			return s.listTools(ctx, c, req.Params)
 		case *mcp.ReadResourceRequest:
-			return s.readResource(c, req)
+			result, err := next(ctx, method, req)
+			return result, mendNotFound(req, err)
 		case *mcp.ListResourcesRequest:
 			return s.listResources(c, req.Params)
 		case *mcp.CallToolRequest:

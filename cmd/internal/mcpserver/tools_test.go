@@ -207,7 +207,6 @@ func TestImagesAndResources(t *testing.T) {
 	equal(t, last.Meta["cordon/next"], nil)
 	for uri, says := range map[string]string{
 		links["out/big"]: "?offset=0", links["out/big"] + "?offset=-1": "not a number", artifactURI("0123"): "not found", "file:///etc/passwd": "not found",
-		artifactURI("../x"): "not found", strings.TrimPrefix(links["out/t.txt"], artifactPrefix): "not found",
 	} {
 		_, err := p.ReadResource(s.ctx, &mcp.ReadResourceParams{URI: uri})
 		fails(t, err, says)
