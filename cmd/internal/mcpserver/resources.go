@@ -3,6 +3,7 @@ package mcpserver
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"fmt"
 	"io"
 	"net/url"
@@ -11,6 +12,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/cordon-run/cordon/cmd/internal/service"
@@ -24,6 +26,8 @@ const (
 	maxResource = 4 << 20
 	// maxCompletions is the most that the protocol allows.
 	maxCompletions = 100
+	// oldCodeNotFound is the error of the old revisions for a missing resource.
+	oldCodeNotFound = -32002
 )
 
 var artifactTemplate = mcp.ResourceTemplate{
@@ -54,7 +58,7 @@ func (s *Server) listResources(c *client, params *mcp.ListResourcesParams) (mcp.
 	if params != nil && params.Cursor != "" {
 		var err error
 		if start, err = strconv.Atoi(params.Cursor); err != nil || start < 0 {
-			return nil, invalid("the cursor %.100q is not one that this server gave", params.Cursor)
+			return nil, badCursor(params.Cursor)
 		}
 	}
 	all, err := s.artifacts(c)
@@ -97,6 +101,20 @@ func (s *Server) openArtifact(c *client, session api.Session, id string) (superv
 		return s.svc.OpenArtifact(c.caller, former, id)
 	}
 	return a, content, err
+}
+
+// mendNotFound replaces the SDK's error for a missing resource. That has the new
+// code for every revision, and quotes the URI in a way that is not always JSON.
+func mendNotFound(req *mcp.ReadResourceRequest, err error) error {
+	if err == nil || err.Error() != mcp.ResourceNotFoundError("").Error() {
+		return err
+	}
+	data, _ := json.Marshal(map[string]string{"uri": req.Params.URI}) // It is only text.
+	mended := &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: err.Error(), Data: data}
+	if req.ProtocolVersion() < firstNew {
+		mended.Code = oldCodeNotFound
+	}
+	return mended
 }
 
 func (s *Server) readResource(ctx context.Context, req *mcp.ReadResourceRequest) (*mcp.ReadResourceResult, error) {
