@@ -2,6 +2,7 @@ package soaktest
 
 import (
 	"flag"
+	"fmt"
 	"maps"
 	"math/rand/v2"
 	"os"
@@ -137,11 +138,24 @@ func (s *server) checkLeftovers() {
 	s.eventually("no process is left", func() bool {
 		left := 0
 		for _, p := range descendants(os.Getpid()) {
-			if p.name != "containerd" {
+			if forgotten(p) && p.Kill() == nil {
+				s.Log("containerd had forgotten a shim")
+			} else if p.name != "containerd" {
 				left++
 			}
 			_ = p.Release()
 		}
 		return left == 0
 	})
+}
+
+// forgotten reports an empty shim whose bundle containerd has deleted. It may do that if it
+// was killed while starting or ending one, and no client can then reach the shim.
+func forgotten(p descendant) bool {
+	dir, _ := os.Readlink(fmt.Sprintf("/proc/%d/cwd", p.Pid))
+	children := descendants(p.Pid)
+	for _, child := range children {
+		_ = child.Release()
+	}
+	return p.name == "containerd-shim" && strings.HasSuffix(dir, " (deleted)") && len(children) == 0
 }
