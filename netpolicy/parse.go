@@ -233,6 +233,10 @@ func asciiName(name string) (string, bool) {
 		if name, err = profile.ToASCII(name); err != nil {
 			return "", false
 		}
+		// IDNA encodes some text that it would not take back, such as bytes that are not UTF-8.
+		if again, err := profile.ToASCII(name); err != nil || again != name {
+			return "", false
+		}
 	}
 	name = strings.TrimSuffix(strings.ToLower(name), ".") // Not before IDNA, which lowers İ otherwise.
 	for label := range strings.SplitSeq(name, ".") {

@@ -36,7 +36,7 @@ func TestCanonical(t *testing.T) {
 	for text, says := range map[string]string{
 		"": "empty", "*": "every host", "*:443": "every host", "*.*": "every host", "0.0.0.0/0": "every host", "::/0": "every host", "::ffff:0:0/96": "every host",
 		"*a.test": "whole first label", "a.*.test": "whole first label", "10.0.*.*": "10.0.0.0/8", "*.1": "before an address",
-		".a.test": `"*.a.test"`, "a..test": "not a host", "a.test..": "not a host", "＊.test": "not a host", `a.test\b`: "not a host",
+		".a.test": `"*.a.test"`, "a..test": "not a host", "a.test..": "not a host", "＊.test": "not a host", `a.test\b`: "not a host", "\xb0.test": "not a host",
 		"https://a.test/v1": `write "a.test:443"`, "a.test/v1": `write "a.test"`, "https://10.0.0.0/8": "has a path", "a.test?x": "has a path",
 		"ftp://a.test": "a.test:PORT", "https://me:dummy@a.test": "no user", "a.test b.test": "of its own", "a.test,b.test": "of its own",
 		"a.test:": "bad port", "a.test:0": "bad port", "a.test:65536": "bad port", "a.test:9-1": "bad port", "a.test:+1": "bad port",
