@@ -77,6 +77,18 @@ var maxLinks = sync.OnceValue(func() int64 {
 	return max((int64(min(limit.Cur, 1<<30))-reserve)/4, 1)
 })
 
+// fewLinks is enough for a session to go on with ordinary work.
+const fewLinks = 16
+
+// room is how far a Gateway with this many links may fill allLinks. The last
+// eighth is for those that have few, so that one session cannot shut out the rest.
+func room(links int) int64 {
+	if links < fewLinks {
+		return maxLinks()
+	}
+	return maxLinks() - maxLinks()/8
+}
+
 type grant struct{ entries []string }
 
 // New does no work until a connection or Trust needs it.
@@ -132,8 +144,8 @@ func (g *Gateway) admit(l *link) netpolicy.Verdict {
 		return refusal(v.Rule, "%s Nobody can be asked in this session. To allow it, move %q from egress.ask to egress.allow.", v.Reason, v.Rule)
 	case len(g.links) >= limits.Connections:
 		return refusal(ruleConnections, "%s was refused because the session has %d connections open, which is its limit. Close some, or raise %s.", l, limits.Connections, ruleConnections)
-	case allLinks.Load() >= maxLinks():
-		return refusal(ruleConnections, "%s was refused because Cordon has descriptors for only %d connections. Close some, or raise its hard limit (ulimit -Hn).", l, maxLinks())
+	case allLinks.Load() >= room(len(g.links)):
+		return refusal(ruleConnections, "%s was refused because Cordon has descriptors for only %d connections, and keeps some for other sessions. Close some, or raise its hard limit (ulimit -Hn).", l, maxLinks())
 	case limits.Bytes > 0 && g.carried.Load() >= limits.Bytes:
 		return l.overBytes(limits.Bytes)
 	}

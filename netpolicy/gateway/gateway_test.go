@@ -179,6 +179,19 @@ func TestUpdateAndClose(t *testing.T) {
 	b.wantRefusal("session has ended")
 }
 
+func TestRequestsDoNotCountAsConnections(t *testing.T) {
+	b, one := newBench(t), ruled
+	one.Limits.Connections = 1
+	b.set(one)
+	url, port := b.web(true, hello)
+	c := b.client(true)
+	for range 3 {
+		b.wantAnswer(fetch(c, "GET", url), 200, "hello")
+	}
+	b.wantReset(b.connect("api.test", port, 0))
+	b.wantRefusal("egress.limits.connections")
+}
+
 func TestLimits(t *testing.T) {
 	b := newBench(t)
 	port := serve(t, echo)

@@ -118,6 +118,25 @@ func TestRequestsArriveUnchanged(t *testing.T) {
 	})
 }
 
+func TestProxyHeadersStopAtAnInspection(t *testing.T) {
+	everyHTTP(t, func(b *bench, secure bool, client func() *http.Client) {
+		url, _ := b.web(secure, func(w http.ResponseWriter, r *http.Request) {
+			w.Header().Set("Proxy-Authenticate", "Basic")
+			fmt.Fprint(w, r.Header.Get("Proxy-Authorization"))
+		})
+		passed := func() string {
+			got := fetch(client(), "GET", url, "Proxy-Authorization", "dummy")
+			return fmt.Sprint(got.status, " ", got.body, got.header.Get("Proxy-Authenticate"))
+		}
+		b.set(allow("api.test:*"))
+		tunnelled := passed()
+		b.set(ruled)
+		if inspected := passed(); tunnelled != "200 dummyBasic" || inspected != "200 " {
+			b.Errorf("a tunnel passed %q, and an inspection %q", tunnelled, inspected)
+		}
+	})
+}
+
 func TestStreamsAndTrailers(t *testing.T) {
 	everyHTTP(t, func(b *bench, secure bool, client func() *http.Client) {
 		b.set(ruled, token)
