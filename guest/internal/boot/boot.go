@@ -46,6 +46,7 @@ func Run(plan *wire.Boot, rights int, connected func() error, next func() (*wire
 		// The workload has the agent's user id, and could otherwise open its memory.
 		step{"protect the agent", func() error { return unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0) }},
 		step{"set the host name", func() error { return unix.Sethostname([]byte(plan.Hostname)) }},
+		step{"limit signal and message queues", b.shareQueues},
 	)
 	for err == nil {
 		err = take(
@@ -54,6 +55,7 @@ func Run(plan *wire.Boot, rights int, connected func() error, next func() (*wire
 			step{"set up the network", connected},
 			// Before /proc/sys becomes read-only.
 			step{"apply kernel settings", b.sysctls},
+			step{"limit inotify", b.shareInotify},
 			step{"cover paths", func() error { return b.tree.coverAll() }},
 		)
 		if err != nil || !plan.Ahead {
