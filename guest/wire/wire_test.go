@@ -7,6 +7,8 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+
+	"golang.org/x/sys/unix"
 )
 
 func samples() []Message {
@@ -91,6 +93,28 @@ func TestTheWindowHoldsBothEnds(t *testing.T) {
 		t.Errorf("wrote %d bytes with no Ack, %v", n, err)
 	}
 	to.CloseWithError(nil)
+}
+
+func TestRelaysAreBounded(t *testing.T) {
+	relays := NewRelays(NewConn(new(bytes.Buffer)))
+	for _, c := range []struct {
+		stream uint32
+		want   error
+	}{{1, ErrProtocol}, {FirstRelay, nil}, {FirstRelay, ErrProtocol}, {FirstRelay + 1, nil}, {FirstRelay + 2, ErrProtocol}} {
+		socket, err := unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if r, _, err := relays.Add(c.stream, socket, 2); !errors.Is(err, c.want) {
+			t.Errorf("stream %d: got %v, want %v", c.stream, err, c.want)
+		} else if err == nil {
+			defer r.socket.Close()
+		}
+	}
+	full, over := relays.Handle(FirstRelay, &Data{Bytes: make([]byte, relayWindow)}), relays.Handle(FirstRelay, &Data{Bytes: []byte{0}})
+	if full != nil || !errors.Is(over, ErrProtocol) {
+		t.Errorf("got %v and %v", full, over)
+	}
 }
 
 func FuzzReceive(f *testing.F) {

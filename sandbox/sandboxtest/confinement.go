@@ -6,6 +6,8 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"regexp"
+	"runtime"
 	"strings"
 	"syscall"
 
@@ -22,6 +24,11 @@ var confinementCases = []testCase{
 			"CapInh:0 CapPrm:0 CapEff:0 CapBnd:0 CapAmb:0 NoNewPrivs:1 Seccomp:2\n")
 		f.ok(`[ "$(id -u)" != 0 ] && touch mine && chown "$(id -u)" mine`)
 		f.refused(`chown 0 mine`, "chown")
+		// Capabilities are each thread's own. The agent keeps SETPCAP, and for a version 2 cgroup SYS_ADMIN.
+		agent := f.ok("grep -sh ^CapPrm /proc/1/task/*/status; true")
+		if !regexp.MustCompile(`^(CapPrm:\t0{10}[02]00100\n){2,}$`).MatchString(agent) {
+			f.Errorf("the agent's threads have %q", agent)
+		}
 	}},
 	{"the workload is not the host's root", func(f *fixture) {
 		f.ok("touch /tmp/made-inside made-inside")
@@ -53,7 +60,7 @@ var confinementCases = []testCase{
 				f.Errorf("inside is %q, and the host is %q", inside, host)
 			}
 		}
-		f.prints("cat /proc/sys/kernel/hostname", "cordon\n")
+		f.prints(`read -r _ _ _ _ _ session _ < /proc/$$/stat; echo $HOSTNAME leads: $((session == $$))`, "cordon leads: 1\n")
 		if list := f.commands(); strings.Contains(list, ".test") || !strings.Contains(list, "cordon-guest") {
 			f.Errorf("the processes inside are %q", list)
 		}
@@ -72,15 +79,33 @@ var confinementCases = []testCase{
 			f.refused("touch "+dir+"/f", "Read-only file system")
 		}
 		f.refused("chmod 0 "+wire.AgentPath, "Read-only file system")
-		f.prints(`awk '$6 !~ /nosuid/ || ($6 !~ /nodev/ && $5 !~ /^\/dev\//) {print $5}' /proc/self/mountinfo`, "")
+		f.prints(`awk '$6 !~ /nosuid/ || ($6 !~ /nodev/ && $5 !~ /^\/dev\//) {print $5, "is not inert"}
+			$6 !~ /^ro/ && $5 ~ /^\/(usr|etc|opt|sys|dev|.cordon)/ && $5 !~ /^\/dev\/(pts|shm)$/ {print $5, "is writable"}
+			/ (shared|master):/ {print $5, "propagates"}
+			$5 == "/" {print "a root"}' /proc/self/mountinfo`, "a root\n")
 	}},
 	{"kernel interfaces", func(f *fixture) {
 		f.prints("echo $(ls /dev)", "fd full null ptmx pts random shm stderr stdin stdout tty urandom zero\n")
 		f.ok("echo > /dev/null && head -c1 /dev/urandom /proc/cpuinfo /sys/devices/system/cpu/online > /dev/stdout")
 		f.prints("cat /proc/kcore /proc/keys /proc/timer_list 2>/dev/null; ls /sys/firmware 2>/dev/null; true", "")
+		// Most of these are root's alone, so only the mounts tell that they are covered.
+		f.prints(`mounts=$(awk '$6 ~ /^ro/ {print $5 ":" $(NF - 2)} /,max=256/ {print $5 ":256"}' /proc/self/mountinfo)
+			for m in /dev/pts:256 /proc/{bus,fs,irq,sys,sysrq-trigger}:proc /proc/{acpi,kcore,keys,sched_debug,scsi,timer_list}:tmpfs /sys/{firmware,devices/virtual/powercap}:tmpfs; do
+				[[ ! -e ${m%:*} || $mounts = *$m* ]] || echo $m
+			done`, "")
 		f.refused("echo x > /proc/sys/kernel/hostname", "Read-only file system")
 		f.prints("cat /proc/sys/user/max_user_namespaces", "0\n")
 		f.refused("mknod /tmp/disk b 8 0", "not permitted")
+		// Cores are measured in blocks. A limit that was lowered stays so, and holds.
+		f.prints(`exec 2> /dev/null; ulimit -Hc; echo $(($(ulimit -Hn) <= 65536)); ulimit -n 64
+			ulimit -n 65 || echo fixed; true 63< /dev/null && ! true 64< /dev/null`, "0\n1\nfixed\n")
+		if f.backend.Tier() != sandbox.MicroVM {
+			// Half of what the kernel allows the host's user.
+			var queues unix.Rlimit
+			f.must(unix.Getrlimit(unix.RLIMIT_MSGQUEUE, &queues))
+			f.prints(`cd /proc/sys; for n in instances watches; do echo $(($(< fs/inotify/max_user_$n) / $(< user/max_inotify_$n))); done; ulimit -Hq`,
+				fmt.Sprintf("2\n2\n%d\n", queues.Cur/2))
+		}
 	}},
 	{"a clean environment", func(f *fixture) {
 		f.Setenv("DUMMY_TOKEN", "x")
@@ -99,9 +124,15 @@ var confinementCases = []testCase{
 		_, port, _ := net.SplitHostPort(server.Addr().String())
 		f.onHost("exec 3<>/dev/tcp/127.0.0.1/" + port)
 		f.refused("exec 3<>/dev/tcp/127.0.0.1/"+port, "Connection refused")
+		// Some kinds of filter miss Multipath TCP, which not every kernel has.
 		f.ok(python(`import socket
 s = socket.create_server(("127.0.0.1", 80))
-socket.create_connection(("localhost", 80))`))
+socket.create_connection(("localhost", 80))
+try:
+    multipath = socket.socket(proto=262)
+except OSError:
+    multipath = socket.socket()
+assert multipath.connect_ex(("127.0.0.1", ` + port + `))`))
 		f.prints("ls /sys/class/net; tail -n +2 /proc/net/route", "lo\n")
 	}},
 	{"host sockets", func(f *fixture) {
@@ -113,8 +144,14 @@ socket.create_connection(("localhost", 80))`))
 		f.must(err)
 		defer server.Close() //nolint:errcheck // Nothing was written.
 		const connect = "import socket\nsocket.socket(socket.AF_UNIX).connect('%s')"
-		f.onHost(python(fmt.Sprintf(connect, "host.sock")))
-		f.refused(python(fmt.Sprintf(connect, "host.sock")), "Connection refused")
+		abstract, err := net.Listen("unix", "@"+dir)
+		f.must(err)
+		defer abstract.Close() //nolint:errcheck // Nothing was written.
+		both := python(`import socket
+print(*(socket.socket(socket.AF_UNIX).connect_ex(to) for to in ("host.sock", "\0` + dir + `")), "@" in open("/proc/net/unix", errors="replace").read())`)
+		f.hostPrints(both, "0 0 True\n")
+		// Nor has the agent an abstract socket.
+		f.prints(both, fmt.Sprintf("%d %[1]d False\n", unix.ECONNREFUSED))
 		for _, own := range []string{"own.sock", "/tmp/own.sock"} {
 			f.ok(python("import socket\ns = socket.socket(socket.AF_UNIX)\ns.bind('" + own + "')\ns.listen()\n" + fmt.Sprintf(connect, own)))
 		}
@@ -175,6 +212,7 @@ func systemCalls(f *fixture) {
 		want syscall.Errno
 	}{
 		{"getppid", [4]uint64{unix.SYS_GETPPID}, 0},
+		{"setgroups", [4]uint64{unix.SYS_SETGROUPS}, unix.EPERM},
 		{"mount", [4]uint64{unix.SYS_MOUNT, 1, 1, 1}, unix.EPERM},
 		{"unshare", [4]uint64{unix.SYS_UNSHARE, unix.CLONE_NEWUSER}, unix.EPERM},
 		{"setns", [4]uint64{unix.SYS_SETNS, none}, unix.EPERM},
@@ -204,6 +242,11 @@ func systemCalls(f *fixture) {
 		program += fmt.Sprintf("r = libc.syscall(*map(ctypes.c_ulong, (%d, %d, %d, %d, 0, 0)))\nprint(%q, ctypes.get_errno() if r < 0 else 0)\n",
 			p.call[0], p.call[1], p.call[2], p.call[3], p.name)
 		want += fmt.Sprintln(p.name, int(p.want))
+	}
+	// A call in another ABI's numbering ends the process.
+	if runtime.GOARCH == "amd64" {
+		program += fmt.Sprintf("import os, sys\nsys.stdout.flush()\nif not os.fork(): os._exit(libc.syscall(%d))\nprint(os.wait()[1] & 127)", 1<<30|unix.SYS_GETPID)
+		want += fmt.Sprintln(int(unix.SIGSYS))
 	}
 	f.prints(python(program), want)
 }

@@ -35,14 +35,7 @@ var fileCases = []testCase{
 		f.must(err)
 		f.hostPrints(state, "second\ntrue\n")
 	}},
-	{"temporary files last, and are private", func(f *fixture) {
-		const files = " /tmp/a /var/tmp/b /dev/shm/c ~/d"
-		f.ok("mktemp -d; touch" + files)
-		f.ok("ls" + files)
-		f.changed()
-		other := newFixture(f.T, f.backend)
-		other.prints("ls"+files+" 2>/dev/null; true", "")
-	}},
+	{"temporary files last, and are private", neighbours},
 	{"apply stops at a conflict", func(f *fixture) {
 		f.onHost("echo a > f; touch g")
 		f.ok("sed -i s/a/b/ f; rm g; touch h")

@@ -3,7 +3,7 @@
 //	func TestConformance(t *testing.T) { sandboxtest.Run(t, newBackend) }
 //
 // Each refusal is paired with a control that succeeds. The sandbox's image must
-// have bash, coreutils, git and python3.
+// have bash, coreutils, util-linux, git and python3.
 package sandboxtest
 
 import (

@@ -49,6 +49,33 @@ func TestBadNodesAndHandles(t *testing.T) {
 	equal(t, "contents", g.read(file), "a\n")
 }
 
+func TestHandlesBelongToOneStreamAndEndWithIt(t *testing.T) {
+	var path string
+	held := func() (count int) {
+		fds, _ := filepath.Glob("/proc/self/fd/*")
+		for _, fd := range fds {
+			if target, _ := os.Readlink(fd); target == path {
+				count++
+			}
+		}
+		return count
+	}
+	ours, theirs := socketPair(t)
+	g, done := &guest{T: t, root: t.TempDir(), stream: socket(ours)}, make(chan error)
+	go func() { done <- Serve(theirs, Config{Root: g.root}) }()
+	node, handle := g.create("f", 0o644)
+	g.write(fuse.WriteIn{Handle: handle}, "x")
+	path = filepath.Join(strings.TrimSpace(g.onHost("pwd -P")), "f")
+
+	other := newGuest(t, "touch f")
+	other.refused(unix.EBADF, fuse.Read, 0, body(fuse.ReadIn{Handle: handle, Size: 1}))
+	other.refused(unix.ESTALE, fuse.Getattr, node, nil)
+	equal(t, "the file is held", held() > 0, true)
+	g.must(unix.Shutdown(ours, unix.SHUT_WR))
+	g.must(<-done)
+	equal(t, "descriptors afterwards", held(), 0)
+}
+
 func TestLinksAreNeverFollowed(t *testing.T) {
 	outside := t.TempDir()
 	g := newGuest(t, "mkdir d; touch f; echo secret > "+outside+"/f; ln -s "+outside+" dir; ln -s "+outside+"/f file")

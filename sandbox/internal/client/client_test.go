@@ -1,11 +1,13 @@
 package client
 
 import (
+	"context"
 	"errors"
 	"io"
 	"net"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/cordon-run/cordon/guest/wire"
@@ -42,6 +44,9 @@ func TestAGuestThatBreaksTheProtocolIsEnded(t *testing.T) {
 		"unknown stream": func(c *wire.Conn, _ net.Conn) { _ = c.Send(2, &wire.Exit{}) },
 		"wrong channel":  func(c *wire.Conn, _ net.Conn) { _ = c.Send(1, &wire.Data{Channel: 9}) },
 		"host's message": func(c *wire.Conn, _ net.Conn) { _ = c.Send(1, &wire.Exec{}) },
+		"long name": func(c *wire.Conn, _ net.Conn) {
+			_ = c.Send(0, &wire.Connected{Failure: "x", Host: strings.Repeat("a", maxHost+1)})
+		},
 		"overrun": func(c *wire.Conn, _ net.Conn) {
 			_ = c.Send(1, &wire.Data{Channel: wire.Stdout, Bytes: make([]byte, 2<<20)})
 		},
@@ -55,6 +60,27 @@ func TestAGuestThatBreaksTheProtocolIsEnded(t *testing.T) {
 		}
 		<-aborted
 	}
+}
+
+func TestASilentGuestHoldsNothingUp(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		host, _ := net.Pipe()
+		if _, err := Boot(t.Context(), host, &wire.Boot{}, nil, Network{}, nil); err == nil || !strings.Contains(err.Error(), "did not answer in 30s") {
+			t.Errorf("with no greeting: %v", err)
+		}
+		c, aborted, err := dial(t, wire.Version, func(_ *wire.Conn, raw net.Conn) { _, _ = io.Copy(io.Discard, raw) })
+		if err != nil {
+			t.Fatal(err)
+		}
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+		start := time.Now()
+		exit, err := c.Exec(ctx, sandbox.Command{Script: "true"})
+		if !exit.Stopped || !errors.Is(err, sandbox.ErrGone) || time.Since(start) != time.Minute+killGrace {
+			t.Errorf("with no exit: %+v and %v after %v", exit, err, time.Since(start))
+		}
+		<-aborted
+	})
 }
 
 func TestTheGuestsWordsAreTamed(t *testing.T) {
