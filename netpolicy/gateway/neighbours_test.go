@@ -25,7 +25,7 @@ func TestASessionAtItsConnectionLimitLeavesOthersTheirs(t *testing.T) {
 }
 
 func TestOneSessionCannotTakeAllOfCordonsConnections(t *testing.T) {
-	defer func(real func() int64) { maxLinks = real }(maxLinks)
+	defer func(own func() int64) { maxLinks = own }(maxLinks)
 	maxLinks = func() int64 { return 320 }
 	for i, want := range []int{280, fewLinks, fewLinks, 8, 0} {
 		r := newRig(t, netpolicy.Policy{})
