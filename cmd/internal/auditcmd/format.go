@@ -1,15 +1,12 @@
 package auditcmd
 
 import (
-	"bytes"
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"io"
 	"strconv"
 	"strings"
 	"time"
-	"unicode/utf16"
 
 	"github.com/cordon-run/cordon/cmd/internal/auditview"
 	"github.com/cordon-run/cordon/supervisor/audit"
@@ -38,27 +35,6 @@ func shorten(text string, most int) string {
 	return escape(text)
 }
 
-// printJSON also escapes the controls beyond ASCII, which encoding/json lets through.
-func printJSON(w io.Writer, v any) error {
-	var text, out bytes.Buffer
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(v); err != nil {
-		return err
-	}
-	for _, r := range text.String() {
-		if r == '\n' || strconv.IsPrint(r) {
-			out.WriteRune(r)
-			continue
-		}
-		for _, unit := range utf16.AppendRune(nil, r) {
-			fmt.Fprintf(&out, `\u%04x`, unit)
-		}
-	}
-	_, err := out.WriteTo(w)
-	return err
-}
-
 // The columns have fixed widths, so that "tail -f" can add to them.
 const rowFormat = "%-7v %-19s  %-8.8s  %-10s  %-6s  %-14s  %s\n"
 
@@ -78,12 +54,4 @@ func printRow(w io.Writer, e audit.Entry, joined bool) error {
 	_, err := fmt.Fprintf(w, rowFormat, e.Seq, e.Time.Local().Format(time.DateTime), cell(e.Session), cell(string(e.Kind)),
 		cell(r.Action), cell(r.Status), shorten(r.Summary, maxSummary))
 	return err
-}
-
-// counted writes "1 call" or "2 calls".
-func counted[N int | int64](n N, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprintf("%d %s", n, noun)
 }

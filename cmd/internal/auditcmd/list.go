@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/cordon-run/cordon/cmd/internal/display"
 	"github.com/cordon-run/cordon/supervisor/audit"
 )
 
@@ -125,7 +126,7 @@ func (l *listing) print(w io.Writer, log *audit.Log, f audit.Filter, heading boo
 		switch {
 		case err != nil:
 		case l.asJSON:
-			err = printJSON(w, e)
+			err = display.WriteJSON(w, e)
 		default:
 			if heading && last == f.After {
 				printHeading(w)

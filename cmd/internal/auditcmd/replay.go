@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/cordon-run/cordon/cmd/internal/display"
 	"github.com/cordon-run/cordon/cmd/internal/trial"
 	"github.com/cordon-run/cordon/supervisor/api"
 	"github.com/cordon-run/cordon/supervisor/audit"
@@ -49,7 +50,7 @@ would differ. Nothing runs, hooks included.`,
 				return err
 			}
 			if asJSON {
-				err = printJSON(cmd.OutOrStdout(), c)
+				err = display.WriteJSON(cmd.OutOrStdout(), c)
 			} else {
 				printReplay(cmd.OutOrStdout(), c)
 			}
@@ -68,7 +69,7 @@ would differ. Nothing runs, hooks included.`,
 
 func printReplay(w io.Writer, c api.PolicyReplay) {
 	for _, d := range c.Differences {
-		fmt.Fprintf(w, "%s: %s\n  was  %s\n  now  %s\n", counted(d.Count, string(d.Kind)), escape(trial.Change(d.Old, d.New)), escape(source(d.Old)), escape(source(d.New)))
+		fmt.Fprintf(w, "%s: %s\n  was  %s\n  now  %s\n", display.Count(d.Count, string(d.Kind)), escape(trial.Change(d.Old, d.New)), escape(source(d.Old)), escape(source(d.New)))
 		listed := 0
 		for _, e := range d.Examples {
 			fmt.Fprintf(w, "  %5dx %s  (record %d)\n", e.Count, shorten(e.What, maxSummary), e.Seq)
@@ -79,15 +80,15 @@ func printReplay(w io.Writer, c api.PolicyReplay) {
 		}
 		fmt.Fprintln(w)
 	}
-	fmt.Fprintf(w, "Of %s and %s, %d would be decided differently.\n", counted(c.Calls, "call"), counted(c.Connections, "connection"), c.Different)
+	fmt.Fprintf(w, "Of %s and %s, %d would be decided differently.\n", display.Count(c.Calls, "call"), display.Count(c.Connections, "connection"), c.Different)
 	if c.Overruled > 0 {
-		fmt.Fprintf(w, "Left out: %s that a brake, a hook or a scope decided.\n", counted(c.Overruled, "call"))
+		fmt.Fprintf(w, "Left out: %s that a brake, a hook or a scope decided.\n", display.Count(c.Overruled, "call"))
 	}
 	if c.Unjudged > 0 {
-		fmt.Fprintf(w, "Not judged: %s that the log does not hold whole.\n", counted(c.Unjudged, "record"))
+		fmt.Fprintf(w, "Not judged: %s that the log does not hold whole.\n", display.Count(c.Unjudged, "record"))
 	}
 	if c.Masked > 0 {
-		fmt.Fprintf(w, "Judged with %s in the place of a secret: %s.\n", audit.Placeholder, counted(c.Masked, "call"))
+		fmt.Fprintf(w, "Judged with %s in the place of a secret: %s.\n", audit.Placeholder, display.Count(c.Masked, "call"))
 	}
 }
 

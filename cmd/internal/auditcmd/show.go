@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cordon-run/cordon/cmd/internal/auditview"
+	"github.com/cordon-run/cordon/cmd/internal/display"
 	"github.com/cordon-run/cordon/supervisor/audit"
 )
 
@@ -28,7 +29,7 @@ func show(open opener) *cobra.Command {
 				switch {
 				case err != nil:
 				case asJSON:
-					err = printJSON(cmd.OutOrStdout(), e)
+					err = display.WriteJSON(cmd.OutOrStdout(), e)
 				default:
 					if i > 0 {
 						fmt.Fprintln(cmd.OutOrStdout())

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/cordon-run/cordon/cmd/internal/display"
 	"github.com/cordon-run/cordon/supervisor/audit"
 	"github.com/cordon-run/cordon/supervisor/policy"
 )
@@ -46,7 +47,7 @@ An agent chose these calls. Read the rules before you add them.`,
 				return err
 			}
 			if asJSON {
-				return printJSON(cmd.OutOrStdout(), c)
+				return display.WriteJSON(cmd.OutOrStdout(), c)
 			}
 			c.print(cmd.OutOrStdout(), current.Own.Default)
 			return nil
@@ -64,7 +65,7 @@ func (c *coverage) print(w io.Writer, fallback policy.Action) {
 	if c.Session != "" {
 		of = " of session " + escape(c.Session)
 	}
-	fmt.Fprintf(w, "# For %s and %s%s.\n", counted(c.Calls, "call"), counted(c.Connections, "connection"), of)
+	fmt.Fprintf(w, "# For %s and %s%s.\n", display.Count(c.Calls, "call"), display.Count(c.Connections, "connection"), of)
 	if len(c.Rules)+len(c.Egress) == 0 {
 		fmt.Fprintln(w, "# There is nothing to add.")
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/cordon-run/cordon/cmd/internal/display"
 	"github.com/cordon-run/cordon/supervisor/audit"
 )
 
@@ -66,6 +67,15 @@ func check(cmd *cobra.Command, open opener, args []string, kept []audit.Head) (a
 	return audit.VerifyExport(f, kept...)
 }
 
+// A verdict is a report as --json prints it.
+type verdict struct {
+	OK       bool     `json:"ok"`
+	Records  int64    `json:"records"`
+	First    int64    `json:"first"`
+	Head     string   `json:"head"`
+	Problems []string `json:"problems"`
+}
+
 func printReport(cmd *cobra.Command, r audit.Report, asJSON bool) (err error) {
 	w := cmd.OutOrStdout()
 	if r.More > 0 {
@@ -73,9 +83,7 @@ func printReport(cmd *cobra.Command, r audit.Report, asJSON bool) (err error) {
 	}
 	switch {
 	case asJSON:
-		err = printJSON(w, map[string]any{
-			"ok": len(r.Problems) == 0, "records": r.Records, "first": r.First, "head": r.Head.String(), "problems": append([]string{}, r.Problems...),
-		})
+		err = display.WriteJSON(w, verdict{len(r.Problems) == 0, r.Records, r.First, r.Head.String(), append([]string{}, r.Problems...)})
 	case len(r.Problems) > 0:
 		for _, problem := range r.Problems {
 			fmt.Fprintln(w, escape(problem))
@@ -83,7 +91,7 @@ func printReport(cmd *cobra.Command, r audit.Report, asJSON bool) (err error) {
 	case r.Records == 0:
 		fmt.Fprintln(w, "There are no records.")
 	default:
-		fmt.Fprintf(w, "The chain is whole: %s, from %d to %d.\nhead %s\n", counted(r.Records, "record"), r.First, r.Head.Seq, r.Head)
+		fmt.Fprintf(w, "The chain is whole: %s, from %d to %d.\nhead %s\n", display.Count(r.Records, "record"), r.First, r.Head.Seq, r.Head)
 	}
 	if err == nil && len(r.Problems) > 0 {
 		exit(1)

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"io"
 	"os"
 	"strconv"
 	"strings"
@@ -51,7 +52,10 @@ func Table(heading string, rows [][]string) error {
 }
 
 // JSON prints one line. It also escapes the controls beyond ASCII, which encoding/json lets through.
-func JSON[T any](value T) error {
+func JSON[T any](value T) error { return WriteJSON(os.Stdout, value) }
+
+// WriteJSON is JSON for any writer.
+func WriteJSON[T any](w io.Writer, value T) error {
 	var text, out bytes.Buffer
 	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)
@@ -67,7 +71,7 @@ func JSON[T any](value T) error {
 			fmt.Fprintf(&out, `\u%04x`, unit)
 		}
 	}
-	_, err := out.WriteTo(os.Stdout)
+	_, err := out.WriteTo(w)
 	return err
 }
 
@@ -90,4 +94,12 @@ func When(t time.Time) string {
 		unit, name = time.Minute, "m"
 	}
 	return fmt.Sprintf(format, away.Round(unit)/unit, name)
+}
+
+// Count writes "1 call" or "2 calls".
+func Count[N int | int64](n N, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
 }

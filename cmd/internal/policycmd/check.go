@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/cordon-run/cordon/cmd/internal/display"
 	"github.com/cordon-run/cordon/cmd/internal/trial"
 	"github.com/cordon-run/cordon/supervisor/policy"
 )
@@ -47,7 +48,7 @@ the policy would not load; warnings leave it 0.`,
 			return err
 		}
 		if asJSON {
-			err = printJSON(cmd.OutOrStdout(), report)
+			err = display.WriteJSON(cmd.OutOrStdout(), report)
 		} else {
 			report.print(cmd.OutOrStdout(), cmd.ErrOrStderr())
 		}
@@ -87,7 +88,7 @@ func (r checkReport) print(stdout, stderr io.Writer) {
 	case r.File == "":
 		printLine(stdout, `You have no policy file, so the built-in one applies. "cordon policy init" writes one.`)
 	default:
-		printLine(stdout, "%s is valid: %s, %s passed, %s.", r.File, counted(r.Rules, "rule"), counted(r.Tests, "test"), counted(len(r.Warnings), "warning"))
+		printLine(stdout, "%s is valid: %s, %s passed, %s.", r.File, display.Count(r.Rules, "rule"), display.Count(r.Tests, "test"), display.Count(len(r.Warnings), "warning"))
 	}
 	if r.Ceiling != "" {
 		printLine(stdout, "It applies within the ceiling %s.", r.Ceiling)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/cordon-run/cordon/cmd/internal/display"
 	"github.com/cordon-run/cordon/cmd/internal/trial"
 	"github.com/cordon-run/cordon/supervisor/policy"
 )
@@ -49,7 +50,7 @@ host's port is by default 443. The exit status is 0 whatever the verdict.`,
 			return err
 		}
 		if asJSON {
-			return printJSON(cmd.OutOrStdout(), d)
+			return display.WriteJSON(cmd.OutOrStdout(), d)
 		}
 		printDecision(cmd.OutOrStdout(), d, trial.IsHost(args[0]))
 		return nil

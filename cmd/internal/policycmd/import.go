@@ -13,6 +13,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/cordon-run/cordon/cmd/internal/display"
 	"github.com/cordon-run/cordon/supervisor/policy"
 )
 
@@ -50,7 +51,7 @@ its default and mode, and is refused if a restriction would be lost.`,
 			return converted.print(cmd.OutOrStdout(), args[0])
 		}
 		if len(converted.lost) > 0 && !force {
-			return fmt.Errorf("nothing was merged, since %s would be lost; see above, then add --force", counted(len(converted.lost), "restriction"))
+			return fmt.Errorf("nothing was merged, since %s would be lost; see above, then add --force", display.Count(len(converted.lost), "restriction"))
 		}
 		rev, err := policy.EditFile(file.String(), converted.addTo)
 		if err != nil {

@@ -2,7 +2,6 @@
 package policycmd
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -100,17 +99,4 @@ func printLine(w io.Writer, format string, args ...any) {
 		}
 		return r
 	}, fmt.Sprintf(format, args...)))
-}
-
-func printJSON(w io.Writer, value any) error {
-	encoder := json.NewEncoder(w)
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(value)
-}
-
-func counted(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprint(n, " ", noun)
 }
