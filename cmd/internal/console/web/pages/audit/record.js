@@ -39,7 +39,7 @@ function section(record, chosen) {
   return h("section", { class: "stack", "aria-current": chosen },
     h("h3", { class: "row" }, h("span", { class: "grow" }, kind), h("span", { class: "muted" }, `${dateAndTime(time)} · record ${seq}`)),
     script && command(script, call.decision.parts),
-    h("dl", null, shown.map(([name, value]) => [
+    h("dl", { class: "fields" }, shown.map(([name, value]) => [
       h("dt", null, name.replace(/^(input|decision)\./, "").replaceAll("_", " ")), h("dd", null, /(^|\.)(action|status|outcome)$/.test(name) ? status(value) : exact(value)),
     ])));
 }
