@@ -2,37 +2,22 @@ package promises
 
 import (
 	"go/ast"
-	"go/parser"
 	"go/token"
 	"go/types"
-	"io/fs"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 )
 
-const module = "../.."
-
 func TestExportedNames(t *testing.T) {
 	var have []string
-	check(t, filepath.WalkDir(module, func(path string, entry fs.DirEntry, err error) error {
-		switch name := filepath.Base(path); {
-		case err != nil || path == module:
-			return err
-		case entry.IsDir() && (name[0] == '.' || slices.Contains([]string{"internal", "testdata", "bin"}, name)):
-			return fs.SkipDir
-		case !strings.HasSuffix(name, ".go") || strings.HasSuffix(name, "_test.go"):
-			return nil
-		}
-		file, err := parser.ParseFile(token.NewFileSet(), path, nil, parser.SkipObjectResolution)
-		if err == nil && file.Name.Name != "main" {
+	for dir, file := range sources(t) {
+		if file.Name.Name != "main" && !slices.Contains(strings.Split(dir, "/"), "internal") {
 			for _, line := range exports(file) {
-				have = append(have, strings.TrimPrefix(filepath.Dir(path), module+"/")+": "+line)
+				have = append(have, dir+": "+line)
 			}
 		}
-		return err
-	}))
+	}
 	keep(t, "go", have)
 }
 
