@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"regexp"
 	"slices"
 
 	"github.com/cordon-run/cordon/cmd/internal/service"
@@ -12,6 +13,9 @@ import (
 
 // PrintArtifact looks on the server for one that this machine lacks. Without a server, it returns missing.
 func PrintArtifact(id string, missing error) error {
+	if regexp.MustCompile(`^[a-z2-7]{12}$`).MatchString(id) {
+		return fmt.Errorf("%s has the form of a published artifact's id: print one with cordon artifact get %[1]s", id)
+	}
 	if serverURL() == "" {
 		return missing
 	}

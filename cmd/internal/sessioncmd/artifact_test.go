@@ -32,6 +32,7 @@ func TestPublishingAndCommenting(t *testing.T) {
 		u.fails(`cordon artifact comment $id $'\xe9'`, 125, "UTF-8")
 		u.fails(`cordon artifact comment $id x --thread t7`, 125, `no thread "t7"`)
 		u.shows(`cordon artifact reopen $id t1; echo '{"name":"Artifact","input":{"action":"reply","id":"'$id'","thread":"t1","text":"Done."}}' | cordon call --empty`, "Posted the comment t1c3")
+		u.fails(`cordon artifact cat $id`, 125, "print one with cordon artifact get")
 		u.fails(`cordon artifact rm $id; cordon artifact get $id`, 125, "no published artifact")
 	})
 }
