@@ -18,9 +18,11 @@ type Warning struct {
 // Lint finds rules that are shadowed, repeated or can never match, in the order of the layers.
 func (c *Classifier) Lint() []Warning {
 	var warnings []Warning
-	for i, l := range c.layers {
+	var sofar []rivals
+	for _, l := range c.layers {
+		sofar = append(sofar, newRivals(l))
 		for _, r := range l.rules {
-			for _, message := range []string{r.misreading(), c.undeclared(r), l.shadow(r, c.layers[:i+1])} {
+			for _, message := range []string{r.misreading(), c.undeclared(r), l.shadow(r, sofar)} {
 				if message != "" {
 					warnings = append(warnings, Warning{File: l.File, Line: r.Line, Rule: r.Match, Message: message})
 				}
@@ -81,14 +83,14 @@ func meantAsAbsolute(glob string) string {
 }
 
 // shadow names a rule of the layers that leaves r without effect.
-func (l *layer) shadow(r *rule, layers []*layer) string {
+func (l *layer) shadow(r *rule, layers []rivals) string {
 	for _, other := range layers {
-		for _, o := range other.rivals(r) {
+		for o := range other.of(r) {
 			if o == r || !o.includes(r) {
 				continue
 			}
 			where := o.Match
-			if other != l && other.File != "" {
+			if other.layer != l && other.File != "" {
 				where += " in " + other.File
 			}
 			if o.Line > 0 {
@@ -99,7 +101,7 @@ func (l *layer) shadow(r *rule, layers []*layer) string {
 			switch {
 			case o.Action.strictness() > r.Action.strictness() && (o.Action == Deny || !adds):
 				return fmt.Sprintf("it is shadowed by the %s rule %s, as %[1]s beats %[3]s in any order; narrow that rule, or remove this one", o.Action, where, r.Action)
-			case other != l || o.Action != r.Action || adds:
+			case other.layer != l || o.Action != r.Action || adds:
 			case r.includes(o):
 				if o.index < r.index {
 					return "it is a duplicate of " + where + "; remove one"
@@ -110,18 +112,6 @@ func (l *layer) shadow(r *rule, layers []*layer) string {
 		}
 	}
 	return ""
-}
-
-// rivals returns the rules that could include r.
-func (l *layer) rivals(r *rule) []*rule {
-	switch {
-	case r.bare || r.name != "":
-		return l.whole
-	case r.tool != "Bash":
-		return slices.Concat(l.whole, l.paths)
-	}
-	rivals := slices.AppendSeq(slices.Clone(l.whole), l.named.candidates(r.byName.Sample()))
-	return slices.AppendSeq(rivals, l.written.candidates(r.command.Sample()))
 }
 
 // includes reports whether r is sure to match all that other does.

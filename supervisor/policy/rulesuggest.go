@@ -38,9 +38,10 @@ func withoutRedundant(rules []Rule, calls []Call) []string {
 		return nil
 	}
 	l := all.layers[0]
+	others := []rivals{newRivals(l)}
 	var fewer []Rule
 	for _, r := range l.rules {
-		if l.shadow(r, all.layers) == "" {
+		if l.shadow(r, others) == "" {
 			fewer = append(fewer, r.Rule)
 		}
 	}
