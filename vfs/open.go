@@ -139,6 +139,8 @@ func (w *Workspace) openMount(f Folder) error {
 	}
 	taken := func(l Layer) bool { return slices.ContainsFunc(l.Mounts, func(m Mount) bool { return m.At == at }) }
 	switch {
+	case len(at) >= unix.PathMax:
+		return fmt.Errorf("%q: the place in the sandbox has %d bytes, and may have %d", f.Host, len(at), unix.PathMax-1)
 	case !filepath.IsAbs(at):
 		return fmt.Errorf("%q: the place in the sandbox, %q, must be an absolute path", f.Host, f.Guest)
 	case at == "/" || reserved(at) || slices.ContainsFunc(w.layers, taken):

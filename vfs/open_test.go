@@ -50,6 +50,7 @@ func TestOpenRefuses(t *testing.T) {
 		"unknown workspace":  func(o *vfs.Options) { o.Mode = 9 },
 		"absolute path":      func(o *vfs.Options) { o.Mounts = []vfs.Folder{{Host: o.Home, Guest: "rel"}} },
 		"already has":        func(o *vfs.Options) { o.Mounts = []vfs.Folder{{Host: o.Home, Guest: vfs.Root}} },
+		"may have 4095":      func(o *vfs.Options) { o.Mounts = []vfs.Folder{{Host: o.Home, Guest: strings.Repeat("/a", 2048)}} },
 		"neither a folder":   func(o *vfs.Options) { o.Mounts = []vfs.Folder{{Host: o.Source + "/fifo"}} },
 	} {
 		t.Run(want, func(t *testing.T) {

@@ -11,8 +11,10 @@ import (
 	"time"
 
 	"github.com/bmatcuk/doublestar/v4"
+	"golang.org/x/sys/unix"
 
 	"github.com/cordon-run/cordon/vfs/internal/clock"
+	"github.com/cordon-run/cordon/vfs/internal/glob"
 	"github.com/cordon-run/cordon/vfs/internal/tree"
 )
 
@@ -43,14 +45,9 @@ func (w *Workspace) Watch(globs []string) (*Watcher, error) {
 	}
 	wt := &Watcher{w: w}
 	for _, typed := range globs {
-		glob := path.Clean(strings.TrimPrefix(typed, Root+"/"))
-		switch {
-		case typed == "" || !doublestar.ValidatePattern(glob):
-			return nil, fmt.Errorf("the artifact glob %q is malformed; write it like out/** or dist/*.{js,css}", typed)
-		case glob == "." || path.IsAbs(glob) || tree.Within("..", glob):
-			return nil, fmt.Errorf("the artifact glob %q must name files inside the workspace, like out/**", typed)
-		case strings.HasSuffix(typed, "/"):
-			glob += "/**"
+		glob, err := artifactGlob(typed)
+		if err != nil {
+			return nil, fmt.Errorf("the artifact glob %.200q %w", typed, err)
 		}
 		root := glob
 		if i := strings.IndexAny(glob, `*?[{\`); i >= 0 {
@@ -67,6 +64,26 @@ func (w *Workspace) Watch(globs []string) (*Watcher, error) {
 	}
 	clock.Pass(wt.newest)
 	return wt, nil
+}
+
+// artifactGlob cleans a glob. Its error reads on from the glob.
+func artifactGlob(typed string) (string, error) {
+	clean := path.Clean(strings.TrimPrefix(typed, Root+"/"))
+	switch {
+	case len(typed) > unix.PathMax:
+		return "", fmt.Errorf("has %d bytes, and may have %d", len(typed), unix.PathMax)
+	case typed == "" || !doublestar.ValidatePattern(clean):
+		return "", errors.New("is malformed; write it like out/** or dist/*.{js,css}")
+	case clean == "." || path.IsAbs(clean) || tree.Within("..", clean):
+		return "", errors.New("must name files inside the workspace, like out/**")
+	case strings.HasSuffix(typed, "/"):
+		clean += "/**"
+	}
+	// A match may try every choice, on the host and past any timeout.
+	if _, err := glob.Expand(clean); err != nil {
+		return "", fmt.Errorf("is refused: %w", err)
+	}
+	return clean, nil
 }
 
 // Each calls fn, in path order, for each matching regular file that was created

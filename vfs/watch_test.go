@@ -2,6 +2,7 @@ package vfs_test
 
 import (
 	"os"
+	"strings"
 	"testing"
 	"time"
 
@@ -51,7 +52,10 @@ func TestWatchSeesBackToBackWrites(t *testing.T) {
 
 func TestWatchRefusesBadGlobs(t *testing.T) {
 	f := prepare(t, "").open(vfs.Empty)
-	for glob, want := range map[string]string{"out/[": "malformed", "": "malformed", "../x": "inside the workspace", "/etc/*": "inside the workspace"} {
+	for glob, want := range map[string]string{
+		"out/[": "malformed", "": "malformed", "../x": "inside the workspace", "/etc/*": "inside the workspace",
+		strings.Repeat("{a,b}", 11): "more than 1024 choices", strings.Repeat("a", 4097): "may have 4096",
+	} {
 		_, err := f.Watch([]string{glob})
 		wantError(t, err, want)
 	}

@@ -41,6 +41,8 @@ func compilePath(source string, wide bool) (pathPattern, *RuleError) {
 		return pathPattern{}, faultAt(0, "it has more than four ** or {...}; split it into several rules")
 	case !doublestar.ValidatePattern(text):
 		return pathPattern{}, faultAt(max(0, strings.LastIndexAny(source, `[{}\`)), "a bracket or brace is unmatched or empty; close it, or put a backslash before it")
+	case choices(text) > maxChoices:
+		return pathPattern{}, faultAt(strings.Index(source, "{"), "its braces give more than %d choices; use a wildcard", maxChoices)
 	}
 	p, clean := pathPattern{}, path.Clean(text)
 	if rest, ok := below(clean, workspaceDir); ok {
@@ -64,6 +66,32 @@ func compilePath(source string, wide bool) (pathPattern, *RuleError) {
 		}
 	}
 	return p, nil
+}
+
+// maxChoices bounds the time of a match, which may try each.
+const maxChoices = 1024
+
+// choices counts the globs that a valid one stands for.
+func choices(glob string) int64 {
+	// An open brace has the choices that came before it, and those of its finished alternatives.
+	type brace struct{ before, sum int64 }
+	var open []brace
+	n, class := int64(1), false
+	for i := 0; i < len(glob); i++ {
+		switch c, last := glob[i], len(open)-1; {
+		case c == '\\':
+			i++
+		case class || c == '[':
+			class = c != ']'
+		case c == '{':
+			open, n = append(open, brace{before: n}), 1
+		case c == ',' && last >= 0:
+			open[last].sum, n = open[last].sum+n, 1
+		case c == '}' && last >= 0:
+			open, n = open[:last], open[last].before*(open[last].sum+n)
+		}
+	}
+	return n
 }
 
 func (p pathPattern) String() string {
