@@ -55,6 +55,9 @@ func (s *SessionFlags) SpecAnywhere() (d spec.Session, err error) {
 			return d, fmt.Errorf("--%s and --%s cannot go together: %s", c.a, c.b, c.why)
 		}
 	}
+	if err := s.checkCounts(); err != nil {
+		return d, err
+	}
 	if s.given("policy") && s.policyFile == "" {
 		return d, errors.New("--policy names no file")
 	}
@@ -93,6 +96,20 @@ func (s *SessionFlags) SpecAnywhere() (d spec.Session, err error) {
 	}
 	d.Env, err = parseEnv(s.env)
 	return d, errors.Join(err, s.chooseBrief(&d), s.chooseEndpoint(&d))
+}
+
+// checkCounts holds flags to what the API takes for a spec.Session, so that they mean the same with a server.
+func (s *SessionFlags) checkCounts() error {
+	for _, f := range [...]struct {
+		name   string
+		values []string
+		most   int
+	}{{"mount", s.mounts, 64}, {"env", s.env, 1000}, {"artifact", s.artifacts, 100}, {"allow", s.allow, 1000}, {"scope", s.scopeFiles, 16}} {
+		if len(f.values) > f.most {
+			return fmt.Errorf("--%s has %d values, and may have %d", f.name, len(f.values), f.most)
+		}
+	}
+	return nil
 }
 
 func (s *SessionFlags) chooseBrief(d *spec.Session) error {

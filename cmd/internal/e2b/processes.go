@@ -6,7 +6,6 @@ import (
 	"maps"
 	"path"
 	"slices"
-	"strings"
 	"syscall"
 	"time"
 
@@ -74,10 +73,10 @@ func commandOf(v visit, config processConfig) (c supervisor.Command, err error) 
 	default:
 		c.Args = append([]string{config.Cmd}, args...)
 	}
+	if err := checkVariables(config.Envs); err != nil {
+		return c, errorf(connect.CodeInvalidArgument, "%v", err)
+	}
 	for _, name := range slices.Sorted(maps.Keys(config.Envs)) {
-		if strings.Contains(name, "=") {
-			return c, errorf(connect.CodeInvalidArgument, "the variable's name %.100q has an = in it", name)
-		}
 		c.Env = append(c.Env, name+"="+config.Envs[name])
 	}
 	return c, nil

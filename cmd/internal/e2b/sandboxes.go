@@ -109,6 +109,9 @@ func (in newSandbox) lease() (n service.NewLease, err error) {
 	if size > maxMetadata {
 		return n, service.Refuse(api.Invalid, "the metadata has %d bytes, and may have %d", size, maxMetadata)
 	}
+	if err := checkVariables(in.EnvVars); err != nil {
+		return n, service.Refuse(api.Invalid, "envVars: %v", err)
+	}
 	asked := network{Internet: in.Internet}
 	if err := decode(in.Network, &asked, "allowOut", "denyOut"); err != nil {
 		return n, err

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -53,8 +54,24 @@ func (p *project) claudeDecides(call policy.Call) (policy.Decision, error) {
 	return d, nil
 }
 
+// maxFile bounds a file of settings or a secret. A project's may be a link to a device.
+const maxFile = 4 << 20
+
+func readSmall(file string) ([]byte, error) {
+	f, err := os.Open(file)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	data, err := io.ReadAll(io.LimitReader(f, maxFile+1))
+	if len(data) > maxFile {
+		return nil, fmt.Errorf("the file is over %d MiB, the most that is read", maxFile>>20)
+	}
+	return data, err
+}
+
 func bashRules(file string) (rules []policy.Rule, err error) {
-	data, err := os.ReadFile(file)
+	data, err := readSmall(file)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 		return nil, nil
 	}

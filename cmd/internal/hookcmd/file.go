@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/bmatcuk/doublestar/v4"
 
@@ -77,6 +78,9 @@ func (p *project) names() ([]string, error) {
 		} else {
 			path = filepath.Join(path, base)
 		}
+	}
+	if len(path) > syscall.PathMax {
+		return nil, fmt.Errorf("the path has %d bytes, and may have %d", len(path), syscall.PathMax)
 	}
 	var names []string
 	for _, path := range []string{path, strings.TrimSpace(path)} { // Claude Code may trim it.

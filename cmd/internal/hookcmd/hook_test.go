@@ -2,6 +2,7 @@ package hookcmd
 
 import (
 	"context"
+	"encoding/json"
 	"io"
 	"strings"
 	"testing"
@@ -22,5 +23,16 @@ func TestSlownessSignalsAndPanicsAreErrors(t *testing.T) {
 		if err == nil || !strings.Contains(err.Error(), says) {
 			t.Errorf("got %v, want %q", err, says)
 		}
+	}
+}
+
+func TestSettingsAndPathsAreBounded(t *testing.T) {
+	if _, err := bashRules("/dev/zero"); err == nil || !strings.Contains(err.Error(), "over 4 MiB") {
+		t.Errorf("endless settings gave %v", err)
+	}
+	p := new(project)
+	p.Tool, p.Input = "Read", map[string]json.RawMessage{"file_path": []byte(`"` + strings.Repeat("a", 4097) + `"`)}
+	if _, err := p.names(); err == nil || !strings.Contains(err.Error(), "may have 4096") {
+		t.Errorf("a long path gave %v", err)
 	}
 }

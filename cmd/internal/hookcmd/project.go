@@ -135,7 +135,7 @@ func (p *project) consultHooks(ctx context.Context, d policy.Decision, tool stri
 func (p *project) record(log *audit.Log, call policy.Call, d policy.Decision) error {
 	for _, layer := range p.rules.Layers() {
 		for _, secret := range layer.Secrets {
-			data, _ := os.ReadFile(secret.FromFile) // It has a variable or a file.
+			data, _ := readSmall(secret.FromFile) // It has a variable or a file.
 			log.Mask(os.Getenv(secret.FromEnv), strings.TrimSpace(string(data)))
 		}
 	}

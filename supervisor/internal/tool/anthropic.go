@@ -41,7 +41,7 @@ func parseShell(decode decoder) (Native, error) {
 	var in Shell
 	var command *string
 	err := decode(
-		optional("command", given(&command, func(to *string) setter { return text(to, noNUL) })),
+		optional("command", given(&command, func(to *string) setter { return longText(to, noNUL) })),
 		optional("restart", boolean(&in.Restart)),
 	)
 	if command != nil {
@@ -57,7 +57,7 @@ func parseEditor(decode decoder) (Native, error) {
 	var fileText, old, replacement, insertText *string
 	var line *int
 	var view sandbox.FileRead
-	anyText := func(to *string) setter { return text(to) }
+	anyText := func(to *string) setter { return longText(to) }
 	err := decode(
 		required("command", text(&command, noUndo, oneOf("view", "create", "str_replace", "insert"))),
 		required("path", text(&path, notEmpty, noNUL)),

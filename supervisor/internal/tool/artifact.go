@@ -48,10 +48,10 @@ func parseArtifact(decode decoder) (Input, error) {
 	version := func(to *int) setter { return count(to, "versions") }
 	if err := decode(
 		required("action", text(&in.Action, oneOf(policy.ArtifactActions()...))),
-		may("id", text(&in.ID, anID)), may("thread", text(&in.Thread, anID)), may("file_path", text(&in.Path, noNUL, atMost(4096))),
+		may("id", text(&in.ID, anID)), may("thread", text(&in.Thread, anID)), may("file_path", text(&in.Path, noNUL)),
 		may("version", version(&in.Version)), may("from", version(&in.From)), may("offset", count(&in.Offset, "bytes")),
 		may("base", version(&in.Draft.Base)), may("note", text(&in.Draft.Note)), may("name", text(&in.Draft.Name)), may("read_only", boolean(&in.Draft.ReadOnly)),
-		may("text", text(&in.Text, atMost(published.MaxComment))),
+		may("text", longText(&in.Text, atMost(published.MaxComment))),
 		may("hand_over", text(&in.Answer.HandOver, anID)), may("key", text(&in.Answer.Key, anID)), may("acknowledgment", boolean(&in.Answer.Acknowledgment)),
 	); err != nil {
 		return nil, err

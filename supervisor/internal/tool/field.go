@@ -76,8 +76,20 @@ func decodeAt(key, tool string, input []byte, fields ...field) error {
 	return nil
 }
 
-// text takes a string that passes every check.
+const (
+	// maxText is for names, ids and paths. Linux takes no longer path.
+	maxText = 4096
+	// maxPattern leaves room for a search for any of some thousand names.
+	maxPattern = 64 << 10
+)
+
+// text takes a short string that passes every check.
 func text(to *string, checks ...func(string) error) setter {
+	return longText(to, append([]func(string) error{atMost(maxText)}, checks...)...)
+}
+
+// longText is text for content, which may fill the call.
+func longText(to *string, checks ...func(string) error) setter {
 	return func(raw []byte) (err error) {
 		if raw[0] != '"' {
 			return wrongType("a string", raw)
@@ -89,6 +101,15 @@ func text(to *string, checks ...func(string) error) setter {
 			}
 		}
 		return err
+	}
+}
+
+func atMost(bytes int) func(string) error {
+	return func(s string) error {
+		if len(s) > bytes {
+			return fmt.Errorf("has %d bytes, and may have %d", len(s), bytes)
+		}
+		return nil
 	}
 }
 
@@ -120,7 +141,7 @@ func identifier(to *string) setter {
 	return func(raw []byte) error {
 		if isNumber(raw) {
 			*to = string(raw)
-			return nil
+			return atMost(maxText)(*to)
 		}
 		return text(to)(raw)
 	}
@@ -129,7 +150,7 @@ func identifier(to *string) setter {
 func textList(to *[]string, most int, checks ...func(string) error) setter {
 	return each(most, "strings", func(raw []byte) error {
 		*to = append(*to, "")
-		return text(&(*to)[len(*to)-1], checks...)(raw)
+		return longText(&(*to)[len(*to)-1], checks...)(raw)
 	})
 }
 

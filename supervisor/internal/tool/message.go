@@ -49,7 +49,7 @@ func (m Message) Paths() (paths []string) {
 func parseMessage(decode decoder) (Input, error) {
 	in := Message{Status: "normal"}
 	err := decode(
-		required("message", text(&in.Text, atMost(maxMessage))),
+		required("message", longText(&in.Text, atMost(maxMessage))),
 		optional("status", text(&in.Status, oneOf("normal", "proactive"))),
 		optional("attachments", each(maxAttachments, "paths", func(raw []byte) error {
 			a, err := parseAttachment(raw)
@@ -68,12 +68,12 @@ func parseMessage(decode decoder) (Input, error) {
 
 func parseAttachment(raw []byte) (a Attachment, err error) {
 	if raw[0] != '{' {
-		err = text(&a.Path, notEmpty, noNUL, atMost(4096), localPath)(raw)
+		err = text(&a.Path, notEmpty, noNUL, localPath)(raw)
 		return a, err
 	}
 	if err = decodeAt("its", "an uploaded file", raw,
 		required("file_uuid", text(&a.UUID, notEmpty, atMost(256))),
-		required("file_name", text(&a.Path, notEmpty, atMost(4096))),
+		required("file_name", text(&a.Path, notEmpty)),
 		required("size", count(&a.Size, "bytes")),
 		required("is_image", boolean(&a.IsImage)),
 		optional("media_type", text(&a.MediaType, atMost(256))),
@@ -81,15 +81,6 @@ func parseAttachment(raw []byte) (a Attachment, err error) {
 		return a, errors.New("is not valid: " + strings.Replace(err.Error(), "its.", "", 1))
 	}
 	return a, nil
-}
-
-func atMost(bytes int) func(string) error {
-	return func(s string) error {
-		if len(s) > bytes {
-			return fmt.Errorf("has %d bytes, and may have %d", len(s), bytes)
-		}
-		return nil
-	}
 }
 
 // localPath refuses the names that would have a viewer's machine reach another.

@@ -55,10 +55,10 @@ func (f File) With(input json.RawMessage) (Native, error) {
 	switch {
 	case f.Request.Insert != nil:
 		r.Insert = new(sandbox.FileInsert)
-		err = decode("Edit", input, filePath(&r.Insert.Path), required("insert_line", lineCount(&r.Insert.Line)), required("new_string", text(&r.Insert.Text)))
+		err = decode("Edit", input, filePath(&r.Insert.Path), required("insert_line", lineCount(&r.Insert.Line)), required("new_string", longText(&r.Insert.Text)))
 	case f.Request.Patch != nil:
 		r.Patch = new(sandbox.FilePatch)
-		err = decode("Edit", input, filePath(&r.Patch.Path), required("diff", text(&r.Patch.Diff)))
+		err = decode("Edit", input, filePath(&r.Patch.Path), required("diff", longText(&r.Patch.Diff)))
 	case f.Request.Delete != nil:
 		r.Delete = new(sandbox.FileDelete)
 		var still bool

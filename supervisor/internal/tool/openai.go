@@ -99,17 +99,21 @@ func parseLocalShellCall(decode decoder) (Native, error) {
 
 // environment takes an object of strings, and gives a shell's assignments.
 func environment(to *[]string) setter {
+	const most = 1000
 	const letters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_"
 	return func(raw []byte) error {
 		if raw[0] != '{' {
 			return wrongType("an object of strings", raw)
 		}
 		for m := range members(raw) {
+			if len(*to) == most {
+				return fmt.Errorf("must have at most %d variables", most)
+			}
 			if m.key == "" || !strings.Contains(letters, m.key[:1]) || strings.Trim(m.key, letters+"0123456789") != "" {
 				return fmt.Errorf("has %.60q, which cannot name a variable", m.key)
 			}
 			var value string
-			if err := text(&value, noNUL)(m.value); err != nil {
+			if err := longText(&value, noNUL)(m.value); err != nil {
 				return fmt.Errorf("has %s, which %w", plain(m.key), err)
 			}
 			*to = append(*to, m.key+"="+Quote(value))
@@ -124,7 +128,7 @@ func parsePatch(decode decoder) (Native, error) {
 	err := decode(
 		required("type", text(&kind, oneOf("create_file", "update_file", "delete_file"))),
 		required("path", text(&path, notEmpty, noNUL)),
-		optional("diff", given(&diff, func(to *string) setter { return text(to) })),
+		optional("diff", given(&diff, func(to *string) setter { return longText(to) })),
 	)
 	switch {
 	case err != nil:

@@ -64,13 +64,13 @@ func Parse(name string, input json.RawMessage) (Input, error) {
 func parseBash(decode decoder) (Input, error) {
 	var in Bash
 	err := decode(
-		required("command", text(&in.Command, noNUL)),
+		required("command", longText(&in.Command, noNUL)),
 		optional("timeout", milliseconds(&in.Timeout)),
-		optional("description", text(new(string))),
+		optional("description", longText(new(string))),
 		optional("run_in_background", boolean(&in.Background)),
 		optional("open_stdin", boolean(&in.OpenStdin)),
 		optional("dangerouslyDisableSandbox", boolean(&in.Unsandboxed)),
-		optional("allowed_domains", textList(&in.Domains, 100)),
+		optional("allowed_domains", textList(&in.Domains, 100, atMost(maxText))),
 	)
 	if err == nil && in.OpenStdin && !in.Background {
 		err = errors.New("input.open_stdin needs run_in_background; otherwise give the input with a pipe or a here-document")
@@ -98,7 +98,7 @@ func parseWrite(decode decoder) (Input, error) {
 	in := new(sandbox.FileWrite)
 	return File{sandbox.FileRequest{Write: in}}, decode(
 		filePath(&in.Path),
-		required("content", text(&in.Content)),
+		required("content", longText(&in.Content)),
 	)
 }
 
@@ -106,8 +106,8 @@ func parseEdit(decode decoder) (Input, error) {
 	in := new(sandbox.FileEdit)
 	return File{sandbox.FileRequest{Edit: in}}, decode(
 		filePath(&in.Path),
-		required("old_string", text(&in.Old)),
-		required("new_string", text(&in.New)),
+		required("old_string", longText(&in.Old)),
+		required("new_string", longText(&in.New)),
 		optional("replace_all", boolean(&in.ReplaceAll)),
 	)
 }
@@ -115,7 +115,7 @@ func parseEdit(decode decoder) (Input, error) {
 func parseGlob(decode decoder) (Input, error) {
 	in := new(sandbox.FileGlob)
 	return File{sandbox.FileRequest{Glob: in}}, decode(
-		required("pattern", text(&in.Pattern, notEmpty, noNUL)),
+		required("pattern", longText(&in.Pattern, atMost(maxPattern), notEmpty, noNUL)),
 		optional("path", text(&in.Path, noNUL)),
 	)
 }
@@ -124,9 +124,9 @@ func parseGrep(decode decoder) (Input, error) {
 	in := new(sandbox.FileGrep)
 	var short int
 	err := decode(
-		required("pattern", text(&in.Pattern)),
+		required("pattern", longText(&in.Pattern, atMost(maxPattern))),
 		optional("path", text(&in.Path, noNUL)),
-		optional("glob", text(&in.Glob, noNUL)),
+		optional("glob", longText(&in.Glob, atMost(maxPattern), noNUL)),
 		optional("type", text(&in.Type)),
 		optional("output_mode", text(&in.Mode, oneOf(sandbox.GrepFiles, sandbox.GrepContent, sandbox.GrepCount))),
 		optional("-A", given(&in.After, lineCount)),
@@ -150,9 +150,9 @@ func parseRunCode(decode decoder) (Input, error) {
 	var in RunCode
 	err := decode(
 		required("language", text(&in.Language, languageName)),
-		required("code", text(&in.Code)),
+		required("code", longText(&in.Code)),
 		optional("timeout", milliseconds(&in.Timeout)),
-		optional("description", text(new(string))),
+		optional("description", longText(new(string))),
 	)
 	in.Language = cmp.Or(findLanguage(in.Language).name, foldLanguage(in.Language))
 	return in, err
@@ -163,9 +163,9 @@ func parseWasm(decode decoder) (Input, error) {
 	err := decode(
 		required("module", text(&in.Module, notEmpty, noNUL)),
 		optional("args", textList(&in.Args, 10000, noNUL)),
-		optional("stdin", text(&in.Stdin)),
+		optional("stdin", longText(&in.Stdin)),
 		optional("timeout", milliseconds(&in.Timeout)),
-		optional("description", text(new(string))),
+		optional("description", longText(new(string))),
 	)
 	return in, err
 }
@@ -193,7 +193,7 @@ func parseJobInput(decode decoder) (Input, error) {
 	var in JobInput
 	err := decode(
 		required("job", identifier(&in.Job)),
-		optional("input", text(&in.Text)),
+		optional("input", longText(&in.Text)),
 		optional("close", boolean(&in.Close)),
 	)
 	return in, err

@@ -32,7 +32,7 @@ func ParseTransfer(input json.RawMessage) (t Transfer, err error) {
 		optional("upload", boolean(&t.Upload)),
 		optional("executable", boolean(&t.Executable)),
 		optional("download", boolean(&t.Download)),
-		optional("content", text(new(string), func(s string) error {
+		optional("content", longText(new(string), func(s string) error {
 			if s != "" {
 				return errors.New("of an upload cannot be replaced")
 			}
