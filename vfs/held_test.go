@@ -97,3 +97,16 @@ func TestThroughLocksWhatGitObeys(t *testing.T) {
 	wantList(t, "allowed", strings.Fields(got))
 	wantList(t, "last commit", strings.Fields(f.host("git log -1 --format=%s")), "inside")
 }
+
+func TestGitConfigThatIsNotReadHoldsAllBack(t *testing.T) {
+	for _, setup := range []string{
+		"truncate -s 5M big; git config include.path ../big",
+		`for i in $(seq 256); do printf '[include]\npath = %d\n' $i; done >>.git/config`,
+	} {
+		f := prepare(t, "git init -q;"+setup).open(vfs.Live)
+		f.sandbox("touch a")
+		wantList(t, "held", f.apply().Held, "a")
+	}
+	_, err := vfs.Open(prepare(t, "git init -q; truncate -s 5M .git/config").opts)
+	wantError(t, err, "over 4 MiB")
+}

@@ -31,6 +31,9 @@ func (w *Workspace) openRepo(source string) error {
 		err = errors.New("the repository around the workspace, or the git folder that it names, is not one inside the shared folders")
 	}
 	if err == nil && repo.Dir != "" {
+		if err := repo.CheckConfig(); err != nil {
+			return err
+		}
 		err = w.showRepo(source)
 	}
 	if err != nil {

@@ -2,7 +2,10 @@ package git
 
 import (
 	"bytes"
+	"fmt"
 	"strings"
+
+	"github.com/cordon-run/cordon/vfs/internal/tree"
 )
 
 // A setting is one line of a config file. Its key is section.name in lower
@@ -12,6 +15,16 @@ type setting struct{ key, value string }
 type config []setting
 
 const maxConfigBytes = 4 << 20
+
+func tooLarge(config string) bool { return tree.Lstat(config).Size > maxConfigBytes }
+
+// CheckConfig refuses a repository whose own config is too large to be read.
+func (r Repo) CheckConfig() error {
+	if path := r.Common + "/config"; r.Dir != "" && tooLarge(path) {
+		return fmt.Errorf("%q is over %d MiB, the most that is read to learn what git would run; remove the sections of old branches", path, maxConfigBytes>>20)
+	}
+	return nil
+}
 
 // readConfig reads one file, without what it includes.
 func readConfig(path string) config {

@@ -91,11 +91,17 @@ func (o *obeyed) expand(dir, path string) string {
 
 func (o *obeyed) config(path string) {
 	const maxFiles = 256
-	if path == "" || len(o.read) == maxFiles {
+	if path == "" {
 		return
 	}
 	resolved := o.add(path)
 	if o.read[resolved] {
+		return
+	}
+	if len(o.read) == maxFiles || tooLarge(resolved) {
+		if o.cwd != "" {
+			o.add(o.cwd) // What is not read could name any file.
+		}
 		return
 	}
 	o.read[resolved] = true
