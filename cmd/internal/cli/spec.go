@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/cordon-run/cordon/supervisor/api/spec"
@@ -215,8 +216,11 @@ func holdsHome(dir string) bool {
 // parseMount splits HOST[:GUEST]. A host folder may have colons in its name.
 func parseMount(text string) spec.Mount {
 	if _, err := os.Lstat(text); err != nil {
-		for i := len(text) - 1; i > 0; i-- {
-			if _, err := os.Lstat(text[:i]); text[i] == ':' && err == nil {
+		for i := min(len(text)-1, syscall.PathMax); i > 0; i-- {
+			if text[i] != ':' {
+				continue
+			}
+			if _, err := os.Lstat(text[:i]); err == nil {
 				return spec.Mount{Host: absolute(text[:i]), Guest: text[i+1:]}
 			}
 		}

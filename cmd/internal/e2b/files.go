@@ -25,6 +25,8 @@ import (
 const (
 	filesPath   = "/files"
 	labelHeader = "X-Metadata-"
+	// maxParts bounds a form, whose every file has an entry in the answer.
+	maxParts = 100_000
 )
 
 func (f *front) fileRoutes() {
@@ -136,7 +138,7 @@ func eachUpload(r *http.Request, save func(name string, content io.Reader) error
 		}
 		return save(only, body)
 	}
-	for form, count := multipart.NewReader(body, params["boundary"]), 0; ; {
+	for form, parts, count := multipart.NewReader(body, params["boundary"]), 0, 0; ; parts++ {
 		part, err := form.NextRawPart()
 		switch {
 		case err == io.EOF && count == 0: //nolint:errorlint // A wrapped one is a form that was cut off.
@@ -146,6 +148,8 @@ func eachUpload(r *http.Request, save func(name string, content io.Reader) error
 			return err
 		case err != nil:
 			return errBroken(err)
+		case parts == maxParts:
+			return service.Refuse(api.Invalid, "the form has more than %d parts; its files up to there were written", maxParts)
 		case part.FormName() != "file":
 			continue
 		}
