@@ -1,0 +1,1 @@
+../../../vfs/internal/growth/measure_test.go
