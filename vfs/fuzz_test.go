@@ -104,7 +104,7 @@ func merge(t *testing.T, base map[string]string, upper string) map[string]string
 		}
 		if d[0] == 'u' {
 			all[path] = "-" + d[1:]
-		} else if strings.Contains("-dL", d[:1]) && !marked("whiteout") {
+		} else if strings.ContainsAny(d[:1], "-dL") && !marked("whiteout") {
 			all[path] = d
 		}
 	}
