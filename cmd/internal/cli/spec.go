@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/cordon-run/cordon/supervisor/api/spec"
@@ -55,6 +56,9 @@ func (s *SessionFlags) SpecAnywhere() (d spec.Session, err error) {
 			return d, fmt.Errorf("--%s and --%s cannot go together: %s", c.a, c.b, c.why)
 		}
 	}
+	if err := s.checkCounts(); err != nil {
+		return d, err
+	}
 	if s.given("policy") && s.policyFile == "" {
 		return d, errors.New("--policy names no file")
 	}
@@ -93,6 +97,20 @@ func (s *SessionFlags) SpecAnywhere() (d spec.Session, err error) {
 	}
 	d.Env, err = parseEnv(s.env)
 	return d, errors.Join(err, s.chooseBrief(&d), s.chooseEndpoint(&d))
+}
+
+// checkCounts holds flags to what the API takes for a spec.Session, so that they mean the same with a server.
+func (s *SessionFlags) checkCounts() error {
+	for _, f := range [...]struct {
+		name   string
+		values []string
+		most   int
+	}{{"mount", s.mounts, 64}, {"env", s.env, 1000}, {"artifact", s.artifacts, 100}, {"allow", s.allow, 1000}, {"scope", s.scopeFiles, 16}} {
+		if len(f.values) > f.most {
+			return fmt.Errorf("--%s has %d values, and may have %d", f.name, len(f.values), f.most)
+		}
+	}
+	return nil
 }
 
 func (s *SessionFlags) chooseBrief(d *spec.Session) error {
@@ -198,8 +216,11 @@ func holdsHome(dir string) bool {
 // parseMount splits HOST[:GUEST]. A host folder may have colons in its name.
 func parseMount(text string) spec.Mount {
 	if _, err := os.Lstat(text); err != nil {
-		for i := len(text) - 1; i > 0; i-- {
-			if _, err := os.Lstat(text[:i]); text[i] == ':' && err == nil {
+		for i := min(len(text)-1, syscall.PathMax); i > 0; i-- {
+			if text[i] != ':' {
+				continue
+			}
+			if _, err := os.Lstat(text[:i]); err == nil {
 				return spec.Mount{Host: absolute(text[:i]), Guest: text[i+1:]}
 			}
 		}
