@@ -176,8 +176,14 @@ func TestAWorkerIsKeptAndReplaced(t *testing.T) {
 
 func TestAWorkerIsConfined(t *testing.T) {
 	f := newFixture(t)
+	stray, err := syscall.Open(filepath.Join(t.TempDir(), "stray"), syscall.O_CREAT, 0o600) // Without O_CLOEXEC.
+	f.must(err)
+	defer syscall.Close(stray) //nolint:errcheck // Nothing was written.
 	f.prints("say ready", "ready")
 	proc := "/proc/" + strconv.Itoa(f.pids()[0])
+	if held := f.onHost("ls -l " + proc + "/fd"); strings.Contains(held, "stray") || !strings.Contains(held, "socket:") {
+		t.Errorf("its descriptors are %s", held)
+	}
 	threads, _ := filepath.Glob(proc + "/task/*")
 	for _, thread := range threads {
 		status, err := os.ReadFile(thread + "/status")

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strconv"
 	"syscall"
 	"unsafe"
 
@@ -21,6 +22,7 @@ func confine(setup *link.Setup, tasks []int) error {
 		do   func() error
 	}{
 		{"join its cgroups", func() error { return join(tasks) }},
+		{"close inherited descriptors", closeInherited},
 		{"set its limits", func() error { return setLimits(setup) }},
 		{"change its ids", func() error { return changeIDs(setup) }},
 		{"give up new privileges", func() error { return onAllThreads(unix.SYS_PRCTL, unix.PR_SET_NO_NEW_PRIVS, 1) }},
@@ -32,6 +34,19 @@ func confine(setup *link.Setup, tasks []int) error {
 		}
 	}
 	return nil
+}
+
+// closeInherited closes what Cordon itself was started with, and so passed on.
+// The Go runtime's own descriptors are told apart by being closed on exec.
+func closeInherited() error {
+	open, err := os.ReadDir("/proc/self/fd")
+	for _, entry := range open {
+		fd, _ := strconv.Atoi(entry.Name()) // They are all numbers.
+		if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0); err == nil && fd > socketFD && flags&unix.FD_CLOEXEC == 0 {
+			unix.Close(fd)
+		}
+	}
+	return err
 }
 
 func onAllThreads(call, a, b uintptr) error {
