@@ -33,7 +33,7 @@ var notOnGVisor = []string{
 	"rules make files read-only", "rules change during a session", "rules cover an empty workspace",
 	"rules freeze a workspace with a folder mounted in it",
 
-	"a clean environment", "temporary files last, and are private", "calls run side by side",
+	"a clean environment", "sandboxes neither see nor starve each other", "calls run side by side",
 
 	"no privileges", "namespaces of its own", "the image is read-only", "kernel interfaces", "loopback only", "host sockets", "system calls",
 	"a terminal", "stopping a call ends its processes and no others",

@@ -35,7 +35,7 @@ var fileCases = []testCase{
 		f.must(err)
 		f.hostPrints(state, "second\ntrue\n")
 	}},
-	{"temporary files last, and are private", neighbours},
+	{"sandboxes neither see nor starve each other", neighbours},
 	{"apply stops at a conflict", func(f *fixture) {
 		f.onHost("echo a > f; touch g")
 		f.ok("sed -i s/a/b/ f; rm g; touch h")
