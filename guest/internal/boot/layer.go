@@ -56,6 +56,11 @@ func (t *rootTree) prepare(l wire.Layer) (int, error) {
 	if err := unix.Mount("overlay", stage+"/"+name, "overlay", unix.MS_NOSUID|unix.MS_NODEV, options); err != nil {
 		return -1, fmt.Errorf("mount an overlay: %w", err)
 	}
+	// An overlay that cannot make its work folder is mounted read-only, and says so only in the kernel's log.
+	var mounted unix.Statfs_t
+	if l.Changes.Path != "" && unix.Statfs(stage+"/"+name, &mounted) == nil && mounted.Flags&unix.ST_RDONLY != 0 {
+		return -1, fmt.Errorf("the overlay could not make its work folder in %s, as when that disk is full", l.Changes.Path)
+	}
 	return openPath(t.stage, name, 0)
 }
 
