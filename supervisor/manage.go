@@ -71,6 +71,7 @@ func manageTask(c FileCall) task {
 	if paths := c.Path + " " + c.To; c.Path == "" || !utf8.ValidString(paths) || strings.Contains(paths, "\x00") {
 		t.invalid = errors.New("the path is empty, or is not valid UTF-8, or has a NUL byte")
 	}
+	t.invalid = cmp.Or(checkLength(c.Path), checkLength(c.To), t.invalid)
 	t.input = in.JSON
 	t.rewrite = func(input json.RawMessage) task {
 		other, err := tool.ParseManage(input)

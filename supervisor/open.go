@@ -90,7 +90,9 @@ func resolve(path string) string {
 func validateEnv(env []string) error {
 	for _, pair := range env {
 		if key, _, ok := strings.Cut(pair, "="); !ok || key == "" || strings.Contains(pair, "\x00") {
-			return fmt.Errorf("the environment entry %q is not KEY=VALUE", pair)
+			return fmt.Errorf("the environment entry %.200q is not KEY=VALUE", pair)
+		} else if len(pair) > maxVariable {
+			return fmt.Errorf("the variable %.100q has %d bytes with its name, and may have %d", key, len(pair), maxVariable)
 		}
 	}
 	return nil

@@ -100,7 +100,7 @@ func builtinTask(t task, c Call) task {
 }
 
 func commandTask(c Command) task {
-	t := task{id: c.ID, call: policy.Call{Tool: c.Tool(), Script: c.Script}, dir: c.Dir, changes: c.Changes, dryRun: c.DryRun, invalid: validateEnv(c.Env)}
+	t := task{id: c.ID, call: policy.Call{Tool: c.Tool(), Script: c.Script}, dir: c.Dir, changes: c.Changes, dryRun: c.DryRun, invalid: c.check()}
 	t.call.Terminal = c.Terminal != nil && t.call.Tool == "Bash"
 	if len(c.Args) > 0 {
 		t.call.Script, t.call.Args = "", c.Args
