@@ -46,6 +46,8 @@ func run() error {
 		answer, err := ask(context.Background(), c)
 		if refused, ok := errors.AsType[*statusError](err); ok && c.yield(refused) {
 			continue
+		} else if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
+			return fmt.Errorf("the model's answer is over %d MiB, the most that is read", maxAnswer>>20)
 		} else if err != nil {
 			return err
 		}

@@ -61,6 +61,7 @@ func TestErrorsRetriesAndStops(t *testing.T) {
 		"redirect":       {[]reply{{Status: 307, Header: http.Header{"Location": {"/elsewhere"}}}}, "error", "", ""},
 		"other JSON":     {[]reply{{Raw: `{"hello": 1}`}}, "check --model-api", "", ""},
 		"no JSON":        {[]reply{{Raw: "hello"}}, "error", "", ""},
+		"too long":       {[]reply{{Raw: strings.Repeat(" ", 4<<20+1), Header: http.Header{"X-Should-Retry": {"false"}}}}, "over 4 MiB", "", ""},
 		"cut off":        {[]reply{{Text: "Fi", Stop: model.CutShort}}, "Fi length", "", ""},
 		"refusal":        {[]reply{{Stop: model.Withholds}}, " refusal", "", ""},
 		"no schemas":     {[]reply{{Status: 400, Text: "json_schema is not supported"}, fine}, "Fine. done", "", "json_schema"},
