@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/cordon-run/cordon/images/wasm"
 	"github.com/cordon-run/cordon/sandbox"
+	"github.com/cordon-run/cordon/supervisor/internal/interpreter"
 	"github.com/cordon-run/cordon/supervisor/internal/tool"
 	"github.com/cordon-run/cordon/supervisor/policy"
 )
@@ -48,7 +48,7 @@ func (r *run) interpreter(language string) (policy.Module, error) {
 		known = append(known, registered.Language)
 	}
 	if language == known[0] {
-		path, err := wasm.JavaScript()
+		path, err := interpreter.JavaScript()
 		return policy.Module{Path: path}, err
 	}
 	slices.Sort(known)

@@ -7,14 +7,14 @@ import (
 	"path/filepath"
 
 	"github.com/cordon-run/cordon/images/internal/cache"
-	config "github.com/cordon-run/cordon/images/kernel"
 	"github.com/cordon-run/cordon/images/vm/internal/debian"
 	"github.com/cordon-run/cordon/images/vm/internal/kernel"
+	"github.com/cordon-run/cordon/images/vm/internal/kernelconfig"
 )
 
 func (r record) kernelKey() string {
 	if r.Kernel == MinimalKernel {
-		return hash(append([]string{kernelFormat, r.Suite, r.Mirror}, config.Minimal()...)...)
+		return hash(append([]string{kernelFormat, r.Suite, r.Mirror}, kernelconfig.Minimal()...)...)
 	} else if r.Kernel != "" {
 		return hash(kernelFormat, r.KernelSum)
 	}

@@ -25,7 +25,6 @@ var strays = []string{
 	"images imports guest/wire",
 	"supervisor imports guest/wire",
 	"supervisor imports images",
-	"supervisor imports images/wasm",
 	"supervisor/internal/egress imports images",
 	"supervisor/policy imports images/oci",
 }

@@ -10,7 +10,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/cordon-run/cordon/images/kernel"
+	"github.com/cordon-run/cordon/images/vm/internal/kernelconfig"
 )
 
 var sourcePackage = regexp.MustCompile(`Depends: (linux-source-[0-9][0-9.]*)`)
@@ -55,7 +55,7 @@ func (b Builder) compile(ctx context.Context, archive string) (string, error) {
 	if err := b.run(ctx, nil, "tar", "--extract", "--no-same-owner", "--strip-components=1", "--directory=linux", "--file="+archive); err != nil {
 		return "", err
 	}
-	if err := os.WriteFile(filepath.Join(tree, "minimal.config"), []byte(strings.Join(kernel.Minimal(), "\n")+"\n"), 0o600); err != nil {
+	if err := os.WriteFile(filepath.Join(tree, "minimal.config"), []byte(strings.Join(kernelconfig.Minimal(), "\n")+"\n"), 0o600); err != nil {
 		return "", err
 	}
 	if err := b.make(ctx, "KCONFIG_ALLCONFIG=minimal.config", "alldefconfig"); err != nil {
@@ -65,7 +65,7 @@ func (b Builder) compile(ctx context.Context, archive string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if unmet := kernel.Unmet(string(config)); len(unmet) > 0 {
+	if unmet := kernelconfig.Unmet(string(config)); len(unmet) > 0 {
 		return "", fmt.Errorf("the source in %s, with this host's compiler, does not take %s; use gcc 12 or later, another suite, or Debian's kernel",
 			b.Suite, strings.Join(unmet, ", "))
 	}

@@ -1,5 +1,5 @@
-// Package kernel holds the configuration of the minimal guest kernel.
-package kernel
+// Package kernelconfig holds the configuration of the minimal guest kernel.
+package kernelconfig
 
 import (
 	_ "embed"

@@ -1,4 +1,4 @@
-package kernel
+package kernelconfig
 
 import (
 	"regexp"

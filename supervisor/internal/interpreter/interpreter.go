@@ -1,5 +1,5 @@
-// Package wasm finds the interpreter that Cordon builds for the wasm tier.
-package wasm
+// Package interpreter finds the interpreter that Cordon builds for the wasm tier.
+package interpreter
 
 import (
 	"errors"
