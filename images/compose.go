@@ -87,7 +87,7 @@ func (r *Root) addSettings(h *hostImage) error {
 	}
 	if r.furnished {
 		// Most images' /etc/profile puts a PATH of its own in the place of the image's.
-		quoted := strings.ReplaceAll(h.furnish(cmp.Or(r.setting("PATH"), defaultPath)), "'", `'\''`)
+		quoted := strings.ReplaceAll(h.furnish(r.sudo, cmp.Or(r.setting("PATH"), defaultPath)), "'", `'\''`)
 		h.Files = slices.Concat(h.Files, r.accounts, []File{{Path: "/etc/profile.d/00-cordon.sh", Data: "PATH='" + quoted + "'\n"}})
 	}
 	return err

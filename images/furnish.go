@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/cordon-run/cordon/guest/wire"
 	"github.com/cordon-run/cordon/vfs"
 )
 
@@ -24,12 +23,13 @@ const (
 )
 
 // FurnishedHost returns the host's system folders, furnished. They stay read-only.
-func FurnishedHost() *Root {
-	return &Root{Name: HostName, User: User{Name: furnishedUser, UID: 1000, GID: 1000}, Shell: hostShell(), furnished: true}
+func FurnishedHost(sudo File) *Root {
+	return &Root{Name: HostName, User: User{Name: furnishedUser, UID: 1000, GID: 1000}, Shell: hostShell(), furnished: true, sudo: sudo}
 }
 
 // Furnish makes "user" the image's user, and adds that account unless it has one.
-func (r *Root) Furnish() (err error) {
+// sudo is the link that makes that program.
+func (r *Root) Furnish(sudo File) (err error) {
 	passwd, errUsers := r.read("/etc/passwd")
 	group, errGroups := r.read("/etc/group")
 	if err := errors.Join(errUsers, errGroups); err != nil {
@@ -50,7 +50,7 @@ func (r *Root) Furnish() (err error) {
 		}
 		passwd, group = r.accounts[0].Data, r.accounts[1].Data
 	}
-	r.furnished = true
+	r.furnished, r.sudo = true, sudo
 	r.User, _, err = findUser(furnishedUser, passwd, group)
 	return err
 }
@@ -69,7 +69,7 @@ func (r *Root) composeHost(o HostOptions) (*Image, error) {
 			path = append(path, dir)
 		}
 	}
-	h.furnish(strings.Join(path, ":"))
+	h.furnish(r.sudo, strings.Join(path, ":"))
 	// The host's own would undo PATH, and run what is meant for its users.
 	h.Files = append(h.Files, File{Path: "/etc/profile", Data: `[ -z "${PS1-}" ] || PS1='\u@\h:\w\$ '` + "\n"})
 	root := vfs.Layer{Access: vfs.Scratch, Source: filepath.Join(h.Dir, hostRoot), Mounts: []vfs.Mount{{At: "/"}}}
@@ -82,11 +82,11 @@ func (r *Root) composeHost(o HostOptions) (*Image, error) {
 }
 
 // furnish puts sudo and the user's own programs before a PATH, and returns the whole.
-func (h *hostImage) furnish(path string) string {
-	path = filepath.Dir(wire.SudoPath) + ":" + FurnishedHome + "/.local/bin:" + path
+func (h *hostImage) furnish(sudo File, path string) string {
+	path = filepath.Dir(sudo.Path) + ":" + FurnishedHome + "/.local/bin:" + path
 	h.setEnv("PATH=" + path)
 	h.setEnv("HOME=" + FurnishedHome)
-	h.Files = append(h.Files, File{Path: wire.SudoPath, Link: wire.AgentPath}, File{Path: "/root/"})
+	h.Files = append(h.Files, sudo, File{Path: "/root/"})
 	return path
 }
 

@@ -35,6 +35,7 @@ type Root struct {
 	// accounts are the files that a furnished image needs for its user.
 	furnished bool
 	accounts  []File
+	sudo      File
 }
 
 // Inspect finds an image's user and shell.

@@ -22,7 +22,6 @@ var mayImport = map[string][]string{
 
 // strays are the imports that are still to be removed.
 var strays = []string{
-	"images imports guest/wire",
 	"supervisor imports guest/wire",
 	"supervisor imports images",
 	"supervisor/internal/egress imports images",

@@ -14,12 +14,15 @@ import (
 	"github.com/cordon-run/cordon/sandbox"
 )
 
+// sudo is the agent, under the name by which it changes user.
+var sudo = images.File{Path: wire.SudoPath, Link: wire.AgentPath}
+
 // WithImage finds the image that a Spec names, unless it is a built one: the
 // host's, or an OCI image, which it has fetched if need be. It holds nothing.
 func WithImage(ctx context.Context, spec sandbox.Spec, tier sandbox.Tier) (Spec, error) {
 	switch isHost := spec.Image == "" || spec.Image == images.HostName; {
 	case isHost && spec.Furnished:
-		root := images.FurnishedHost()
+		root := images.FurnishedHost(sudo)
 		return Spec{Spec: spec, Root: root, Compose: root.Compose}, nil
 	case isHost:
 		return Spec{Spec: spec, Compose: images.Host}, nil
@@ -44,7 +47,7 @@ func WithImage(ctx context.Context, spec sandbox.Spec, tier sandbox.Tier) (Spec,
 	defer image.Release()
 	root, err := images.Inspect(image)
 	if err == nil && spec.Furnished {
-		err = root.Furnish()
+		err = root.Furnish(sudo)
 	}
 	if err != nil {
 		return Spec{}, err
