@@ -42,3 +42,13 @@ const (
 	GrepContent = wire.GrepContent
 	GrepCount   = wire.GrepCount
 )
+
+// The values of FileManage.Verb.
+const (
+	VerbStat    = wire.Stat
+	VerbList    = wire.List
+	VerbMakeDir = wire.MakeDir
+	VerbMove    = wire.Move
+	VerbRemove  = wire.Remove
+	VerbWatch   = wire.Watch
+)

@@ -13,7 +13,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/cordon-run/cordon/images"
 	"github.com/cordon-run/cordon/vfs"
 )
 
@@ -87,7 +86,7 @@ type Spec struct {
 	// Layers lie on top of the image.
 	Layers []vfs.Layer
 	// Files add to the image's, and take their place.
-	Files []images.File
+	Files []ImageFile
 	// Hidden lists host paths that the image must not show.
 	Hidden []string
 	// Cache, if set, is a folder that keeps the image's package and build caches.

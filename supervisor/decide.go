@@ -7,7 +7,7 @@ import (
 	"os"
 	"time"
 
-	"github.com/cordon-run/cordon/images"
+	"github.com/cordon-run/cordon/sandbox"
 	"github.com/cordon-run/cordon/supervisor/internal/brake"
 	"github.com/cordon-run/cordon/supervisor/policy"
 )
@@ -33,7 +33,7 @@ func (r *run) classify() {
 	r.call = r.task.call
 	r.call.Dir, r.call.Roots, r.call.Home = r.dir, r.session.roots, os.Getenv("HOME")
 	if r.session.options.Furnished {
-		r.call.Home = images.FurnishedHome
+		r.call.Home = sandbox.FurnishedHome
 	}
 	r.decision = r.policy.Decide(r.call)
 	r.limits = r.decision.Limits

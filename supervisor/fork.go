@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/cordon-run/cordon/images"
+	"github.com/cordon-run/cordon/sandbox"
 	"github.com/cordon-run/cordon/vfs"
 )
 
@@ -63,7 +63,7 @@ func (s *Session) Fork(ctx context.Context, checkpoint string, o SessionOptions)
 // copyOwnFolders needs placing.
 func (s *Session) copyOwnFolders(ctx context.Context, child *Session) error {
 	defer s.pauser(ctx)()()
-	folders, err := images.OwnFolders(s.dir.Path)
+	folders, err := sandbox.OwnFolders(s.dir.Path)
 	for _, name := range folders {
 		if err == nil {
 			err = vfs.CopyFolder(filepath.Join(child.dir.Path, name), filepath.Join(s.dir.Path, name))

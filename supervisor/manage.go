@@ -12,7 +12,6 @@ import (
 	"syscall"
 	"unicode/utf8"
 
-	"github.com/cordon-run/cordon/guest/wire"
 	"github.com/cordon-run/cordon/sandbox"
 	"github.com/cordon-run/cordon/supervisor/internal/tool"
 	"github.com/cordon-run/cordon/supervisor/policy"
@@ -42,7 +41,7 @@ func (c FileCall) Tool() string {
 	switch {
 	case c.Into != nil:
 		return "Read"
-	case c.From == nil && (c.Verb == wire.Stat || c.Verb == wire.List || c.Verb == wire.Watch):
+	case c.From == nil && (c.Verb == sandbox.VerbStat || c.Verb == sandbox.VerbList || c.Verb == sandbox.VerbWatch):
 		return "Glob"
 	}
 	return "Write"
@@ -65,7 +64,7 @@ func (s *Session) File(ctx context.Context, c FileCall) (Result, syscall.Errno) 
 func manageTask(c FileCall) task {
 	t := task{id: c.ID, call: policy.Call{Tool: c.Tool(), Path: c.Path}}
 	in := tool.Manage{Action: string(c.Verb), Path: c.Path, To: c.To}
-	if c.Verb == wire.Move {
+	if c.Verb == sandbox.VerbMove {
 		t.call.Args = []string{c.To}
 	}
 	if paths := c.Path + " " + c.To; c.Path == "" || !utf8.ValidString(paths) || strings.Contains(paths, "\x00") {
@@ -87,7 +86,7 @@ func manageTask(c FileCall) task {
 }
 
 func (r *run) manage(ctx context.Context, c FileCall) {
-	if c.Verb != wire.Watch {
+	if c.Verb != sandbox.VerbWatch {
 		var cancel context.CancelFunc
 		ctx, cancel = r.withTimeout(ctx, 0)
 		defer cancel()

@@ -12,7 +12,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/cordon-run/cordon/images"
 	"github.com/cordon-run/cordon/sandbox"
 	"github.com/cordon-run/cordon/supervisor/internal/guard"
 	"github.com/cordon-run/cordon/supervisor/internal/layers"
@@ -34,7 +33,7 @@ type placement struct {
 	// running counts the calls on a sandbox of the wasm tier.
 	running atomic.Int32
 	// trusted holds the authorities that it was given.
-	trusted []images.File
+	trusted []sandbox.ImageFile
 	// The session's placing guards these, which are what it last met.
 	policy       *layers.State
 	usual, built build

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 
-	"github.com/cordon-run/cordon/images"
 	"github.com/cordon-run/cordon/sandbox"
 	"github.com/cordon-run/cordon/supervisor/internal/pool"
 	"github.com/cordon-run/cordon/supervisor/internal/state"
@@ -126,7 +125,7 @@ func (s *Supervisor) newDir(keep bool) (*state.Dir, error) {
 
 // kindOf gives a tier's default image one name.
 func (s *Session) kindOf(tier sandbox.Tier, image string, limits sandbox.Limits) pool.Kind {
-	usual := images.HostName
+	usual := sandbox.HostImage
 	if tier == sandbox.MicroVM && !s.options.Furnished {
 		usual = "base"
 	}

@@ -20,14 +20,6 @@ var mayImport = map[string][]string{
 	"docs":       {"supervisor/"},
 }
 
-// strays are the imports that are still to be removed.
-var strays = []string{
-	"supervisor imports guest/wire",
-	"supervisor imports images",
-	"supervisor/internal/egress imports images",
-	"supervisor/policy imports images/oci",
-}
-
 func TestImportsGoOneWay(t *testing.T) {
 	for dir, file := range sources(t) {
 		top, _, _ := strings.Cut(dir, "/")
@@ -40,7 +32,7 @@ func TestImportsGoOneWay(t *testing.T) {
 			covers := func(name string) bool {
 				return name == imported || strings.HasSuffix(name, "/") && strings.HasPrefix(imported+"/", name)
 			}
-			if ours && !covers(top+"/") && !slices.ContainsFunc(allowed, covers) && !slices.Contains(strays, dir+" imports "+imported) {
+			if ours && !covers(top+"/") && !slices.ContainsFunc(allowed, covers) {
 				t.Errorf("%s imports %s, and may import only %q: move what it needs into one of those, or have its caller pass that in", dir, imported, allowed)
 			}
 		}

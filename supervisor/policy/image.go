@@ -8,7 +8,7 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
-	"github.com/cordon-run/cordon/images/oci"
+	"github.com/cordon-run/cordon/sandbox"
 )
 
 // star stands for * while a glob is spelt in full.
@@ -55,10 +55,10 @@ func checkImagePattern(entry string) (string, error) {
 	if strings.Trim(entry, "*") == "" {
 		return "", errors.New("to allow every image, remove images")
 	}
-	if !isImageGlob(entry) && !oci.IsReference(entry) {
+	if !isImageGlob(entry) && !sandbox.IsImageReference(entry) {
 		return entry, nil
 	}
-	if _, err := oci.Canonical(strings.ReplaceAll(entry, "*", star)); err != nil {
+	if _, err := sandbox.CanonicalImage(strings.ReplaceAll(entry, "*", star)); err != nil {
 		return "", errors.New(strings.ReplaceAll(err.Error(), star, "*"))
 	}
 	return entry, nil
@@ -76,8 +76,8 @@ func matchesImage(entry, image string) bool {
 			return false
 		}
 	}
-	want, badEntry := oci.Canonical(strings.ReplaceAll(entry, "*", star))
-	have, badImage := oci.Canonical(image)
+	want, badEntry := sandbox.CanonicalImage(strings.ReplaceAll(entry, "*", star))
+	have, badImage := sandbox.CanonicalImage(image)
 	if badEntry != nil || badImage != nil || !isImageGlob(entry) {
 		return badEntry == nil && want == have
 	}

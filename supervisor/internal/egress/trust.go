@@ -1,8 +1,6 @@
 package egress
 
-import (
-	"github.com/cordon-run/cordon/images"
-)
+import "github.com/cordon-run/cordon/sandbox"
 
 const (
 	authorityFile = "/.cordon/ca.pem"
@@ -19,7 +17,7 @@ var bundleVariables = []string{
 }
 
 // Trust returns what makes a sandbox trust the gateway and the policy's roots, if there is need.
-func (n *Network) Trust() (files []images.File, env []string, err error) {
+func (n *Network) Trust() (files []sandbox.ImageFile, env []string, err error) {
 	authority, bundle, err := n.gateway.Trust()
 	n.mu.Lock()
 	defer n.mu.Unlock()
@@ -30,13 +28,13 @@ func (n *Network) Trust() (files []images.File, env []string, err error) {
 	if n.authority == nil || err != nil {
 		return nil, nil, err
 	}
-	files = []images.File{
+	files = []sandbox.ImageFile{
 		{Path: authorityFile, Data: string(n.authority)}, {Path: bundleFile, Data: string(n.bundle)},
 		// Installing ca-certificates makes the system's bundle anew, with what lies there.
 		{Path: "/usr/local/share/ca-certificates/cordon.crt", Link: authorityFile},
 	}
 	for _, path := range systemBundles {
-		files = append(files, images.File{Path: path, Link: bundleFile})
+		files = append(files, sandbox.ImageFile{Path: path, Link: bundleFile})
 	}
 	env = []string{"NODE_EXTRA_CA_CERTS=" + authorityFile}
 	for _, name := range bundleVariables {
