@@ -8,20 +8,17 @@ package wasm
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/cordon-run/cordon/images"
 	"github.com/cordon-run/cordon/sandbox"
 	"github.com/cordon-run/cordon/sandbox/internal/cgroup"
 	"github.com/cordon-run/cordon/sandbox/internal/client"
+	"github.com/cordon-run/cordon/sandbox/internal/program"
 	"github.com/cordon-run/cordon/sandbox/internal/runner"
 	"github.com/cordon-run/cordon/sandbox/wasm/internal/view"
 	"github.com/cordon-run/cordon/vfs"
@@ -53,7 +50,7 @@ type backend struct{ worker func() (string, error) }
 
 // New returns the back end. It does no work until Start.
 func New(o Options) sandbox.Backend {
-	return backend{sync.OnceValues(func() (string, error) { return findWorker(o.Worker) })}
+	return backend{sync.OnceValues(func() (string, error) { return program.Find(o.Worker, "CORDON_WASM", "cordon-wasm") })}
 }
 
 func (backend) Tier() sandbox.Tier { return sandbox.Wasm }
@@ -149,23 +146,4 @@ func homeOf(image *images.Image) string {
 		}
 	}
 	return "/tmp"
-}
-
-func findWorker(path string) (string, error) {
-	const name = "cordon-wasm"
-	if path == "" {
-		path = os.Getenv("CORDON_WASM")
-	}
-	if path == "" {
-		self, err := os.Executable()
-		if path = filepath.Join(filepath.Dir(self), name); err == nil && unix.Access(path, unix.X_OK) == nil {
-			return path, nil
-		}
-		path = name
-	}
-	path, err := exec.LookPath(path)
-	if err != nil {
-		return "", fmt.Errorf("%w: %w; put %s beside cordon or on PATH, or name it in CORDON_WASM", sandbox.ErrUnavailable, err, name)
-	}
-	return filepath.Abs(path)
 }

@@ -8,20 +8,16 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"sync"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/cordon-run/cordon/guest/wire"
 	"github.com/cordon-run/cordon/images"
 	"github.com/cordon-run/cordon/sandbox"
 	"github.com/cordon-run/cordon/sandbox/internal/cgroup"
 	"github.com/cordon-run/cordon/sandbox/internal/client"
+	"github.com/cordon-run/cordon/sandbox/internal/program"
 	"github.com/cordon-run/cordon/vfs"
 )
 
@@ -36,7 +32,7 @@ type Runner struct {
 // New returns a Runner. If guest is empty, it looks for cordon-guest.
 func New(guest string) *Runner {
 	return &Runner{
-		Guest:    sync.OnceValues(func() (string, error) { return findGuest(guest) }),
+		Guest:    sync.OnceValues(func() (string, error) { return program.Find(guest, "CORDON_GUEST", "cordon-guest") }),
 		identity: sync.OnceValues(chooseIdentity),
 	}
 }
@@ -204,23 +200,4 @@ func (s *Box) teardown() (err error) {
 		s.image.Release()
 	}
 	return err
-}
-
-func findGuest(path string) (string, error) {
-	const name = "cordon-guest"
-	if path == "" {
-		path = os.Getenv("CORDON_GUEST")
-	}
-	if path == "" {
-		self, err := os.Executable()
-		if path = filepath.Join(filepath.Dir(self), name); err == nil && unix.Access(path, unix.X_OK) == nil {
-			return path, nil
-		}
-		path = name
-	}
-	path, err := exec.LookPath(path)
-	if err != nil {
-		return "", fmt.Errorf("%w: %w; put %s beside cordon or on PATH, or name it in CORDON_GUEST", sandbox.ErrUnavailable, err, name)
-	}
-	return filepath.Abs(path)
 }
