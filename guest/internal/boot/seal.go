@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/cordon-run/cordon/guest/internal/pivot"
 	"github.com/cordon-run/cordon/guest/wire"
 )
 
@@ -78,26 +79,8 @@ func (t *rootTree) newBootID() (string, error) {
 
 func (t *rootTree) pivot() error {
 	defer t.close()
-	old, err := openPath(unix.AT_FDCWD, "/", 0)
-	if err != nil {
-		return err
-	}
-	defer unix.Close(old)
 	if err := unix.Fchdir(t.root); err != nil {
 		return err
 	}
-	// This stacks the old root on the new one, which needs no spare folder.
-	if err := unix.PivotRoot(".", "."); err != nil {
-		return fmt.Errorf("pivot_root: %w", err)
-	}
-	// The agent's /proc/self/exe keeps one old mount alive, and a script that
-	// begins "#!/proc/self/exe" would hand the workload the host's file.
-	dead := unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY | unix.MOUNT_ATTR_NOEXEC}
-	if err := unix.MountSetattr(old, "", unix.AT_EMPTY_PATH|unix.AT_RECURSIVE, &dead); err != nil {
-		return err
-	}
-	if err := unix.Unmount(".", unix.MNT_DETACH); err != nil {
-		return err
-	}
-	return unix.Chdir("/")
+	return pivot.Here()
 }

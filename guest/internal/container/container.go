@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/cordon-run/cordon/guest/internal/pivot"
 	"github.com/cordon-run/cordon/guest/wire"
 )
 
@@ -29,7 +30,7 @@ func Enter() (stream, rights int, err error) {
 	for standard := range 3 {
 		err = errors.Join(err, unix.Dup3(fds[0], standard, 0))
 	}
-	if err = errors.Join(err, unix.Close(fds[0]), pivot()); err != nil {
+	if err = errors.Join(err, unix.Close(fds[0]), pivotToHost()); err != nil {
 		return -1, -1, fmt.Errorf("leave the container's root: %w", err)
 	}
 	return fds[1], fds[2], nil
@@ -58,27 +59,11 @@ func call(socket string, want int) (link int, fds []int, err error) {
 	return link, fds, err
 }
 
-func pivot() error {
-	old, err := unix.Open("/", unix.O_PATH|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return err
-	}
-	defer unix.Close(old)
+func pivotToHost() error {
 	if err := unix.Chdir(wire.ContainerHost); err != nil {
 		return err
 	}
-	if err := unix.PivotRoot(".", "."); err != nil {
-		return fmt.Errorf("pivot_root: %w", err)
-	}
-	// /proc/self/exe keeps one of these mounts alive.
-	dead := unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY | unix.MOUNT_ATTR_NOEXEC}
-	if err := unix.MountSetattr(old, "", unix.AT_EMPTY_PATH|unix.AT_RECURSIVE, &dead); err != nil {
-		return err
-	}
-	if err := unix.Unmount(".", unix.MNT_DETACH); err != nil {
-		return err
-	}
-	return unix.Chdir("/")
+	return pivot.Here()
 }
 
 // Nest runs the agent in a user namespace that this process's user owns, and
