@@ -35,7 +35,7 @@ func (s *Store) Add(ctx context.Context, d Draft) (c Contents, fresh bool, err e
 	if r.Name, err = Canonical(d.Name); err != nil {
 		return c, false, err
 	}
-	if err := s.create(ctx); err != nil {
+	if err := s.folder().Create(ctx); err != nil {
 		return c, false, err
 	}
 	if old, _ := s.open(r); old != nil { // Opening discards one that has lost its files.
@@ -72,7 +72,7 @@ func (d Draft) fill(dir string) (cache.Notes, error) {
 }
 
 func (s *Store) name(ctx context.Context, r record) error {
-	unlock, err := s.lock(ctx)
+	unlock, err := s.folder().Lock(ctx)
 	if err != nil {
 		return err
 	}
@@ -92,7 +92,7 @@ func (s *Store) name(ctx context.Context, r record) error {
 // Scratch returns a file without a name on the store's file system, for a
 // download. Its room is freed when it is closed, or the process dies.
 func (s *Store) Scratch(ctx context.Context) (*os.File, error) {
-	if err := s.create(ctx); err != nil {
+	if err := s.folder().Create(ctx); err != nil {
 		return nil, err
 	}
 	f, err := os.CreateTemp(s.dir, scratchPrefix)

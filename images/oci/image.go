@@ -64,7 +64,7 @@ func (s *Store) Use(name string) (*Image, error) {
 	if err != nil {
 		return nil, err
 	}
-	if _, err := s.exists(); err != nil {
+	if _, err := s.folder().Exists(); err != nil {
 		return nil, err
 	}
 	for tried := (record{}); ; {

@@ -16,7 +16,7 @@ type Info struct {
 // List describes the images, in the order of their names. If it cannot read
 // some, it returns the others with the error.
 func (s *Store) List() ([]Info, error) {
-	if ok, err := s.exists(); !ok {
+	if ok, err := s.folder().Exists(); !ok {
 		return nil, err
 	}
 	records, err := s.records()

@@ -24,12 +24,12 @@ func (s *Store) Remove(ctx context.Context, name string) (Freed, error) {
 	if err != nil {
 		return Freed{}, err
 	}
-	if ok, err := s.exists(); err != nil {
+	if ok, err := s.folder().Exists(); err != nil {
 		return Freed{}, err
 	} else if !ok {
 		return Freed{}, unknown(canonical, nil)
 	}
-	unlock, err := s.lock(ctx)
+	unlock, err := s.folder().Lock(ctx)
 	if err != nil {
 		return Freed{}, err
 	}
@@ -47,10 +47,10 @@ func (s *Store) Remove(ctx context.Context, name string) (Freed, error) {
 
 // Prune removes the images that have no name, damaged names, and what killed pulls left.
 func (s *Store) Prune(ctx context.Context) (Freed, error) {
-	if ok, err := s.exists(); !ok {
+	if ok, err := s.folder().Exists(); !ok {
 		return Freed{}, err
 	}
-	unlock, err := s.lock(ctx)
+	unlock, err := s.folder().Lock(ctx)
 	if err != nil {
 		return Freed{}, err
 	}

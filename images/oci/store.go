@@ -9,7 +9,6 @@
 package oci
 
 import (
-	"context"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
@@ -18,17 +17,14 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/cordon-run/cordon/images/internal/cache"
 )
 
-const (
-	storeFormat = 1
-	lockFile    = "store.lock"
-)
+// storeFormat is the version of the store's layout.
+const storeFormat = 1
 
 // ErrUnknown means that no image in the store has the name.
 var ErrUnknown = errors.New("no such image")
@@ -51,57 +47,8 @@ func Open(dir string) *Store {
 
 func (s *Store) path(names ...string) string { return filepath.Join(s.dir, filepath.Join(names...)) }
 
-// exists reports whether the store has been made, and refuses one of another format.
-func (s *Store) exists() (bool, error) {
-	data, err := os.ReadFile(s.path("format"))
-	if errors.Is(err, fs.ErrNotExist) {
-		return false, nil
-	} else if err != nil {
-		return false, fmt.Errorf("open the image store: %w", err)
-	}
-	if format := strings.TrimSpace(string(data)); format != strconv.Itoa(storeFormat) {
-		return false, fmt.Errorf("the image store %s has format %.20q, and this Cordon knows only %d; upgrade Cordon, or set CORDON_IMAGES to another folder",
-			s.dir, format, storeFormat)
-	}
-	return true, nil
-}
-
-// create makes the store if there is none.
-func (s *Store) create(ctx context.Context) error {
-	if ok, err := s.exists(); ok || err != nil {
-		return err
-	}
-	if err := os.MkdirAll(s.dir, 0o700); err != nil {
-		return fmt.Errorf("make the image store: %w", err)
-	}
-	unlock, err := s.lock(ctx)
-	if err != nil {
-		return err
-	}
-	defer unlock()
-	if ok, err := s.exists(); ok || err != nil {
-		return err
-	}
-	files, err := os.ReadDir(s.dir)
-	if err != nil {
-		return err
-	}
-	for _, file := range files {
-		// Pruning could take another's files for leftovers.
-		if file.Name() != lockFile && file.Name() != "format.new" {
-			return fmt.Errorf("%s is not an image store, and has other files, such as %s; set CORDON_IMAGES to an empty folder", s.dir, file.Name())
-		}
-	}
-	// Images have folders that anyone may write to, and files of any owner.
-	if err := os.Chmod(s.dir, 0o700); err != nil {
-		return err
-	}
-	return cache.Replace(s.path("format"), fmt.Appendln(nil, storeFormat))
-}
-
-// lock keeps the names from changing.
-func (s *Store) lock(ctx context.Context) (unlock func(), err error) {
-	return cache.Lock(ctx, s.path(lockFile), nil)
+func (s *Store) folder() cache.Store {
+	return cache.Store{Dir: s.dir, Format: storeFormat}
 }
 
 // A record is what the store keeps under a name.

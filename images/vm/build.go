@@ -74,7 +74,7 @@ func (s *Store) Build(ctx context.Context, recipe Recipe, opts BuildOptions) (_ 
 		}
 		b.KernelSum = b.own.sum()
 	}
-	if err := s.create(ctx); err != nil {
+	if err := s.folder().Create(ctx); err != nil {
 		return nil, err
 	}
 	return b.namedImage(ctx, true)

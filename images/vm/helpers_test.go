@@ -93,7 +93,7 @@ func cheap(t *testing.T, s *Store, r Recipe, release string) Recipe {
 	r.Kernel = writeFile(t, "vmlinux", kerneltest.Vmlinux(release))
 	// Should a test build the root after all, this fails fast and stays on loopback.
 	r.Mirror = cmp.Or(r.Mirror, "http://127.0.0.1:1")
-	check(s.create(t.Context()))
+	check(s.folder().Create(t.Context()))
 	must(s.roots.Get(t.Context(), cache.Job{
 		Key: record{Recipe: r.normalised()}.rootKey(),
 		Fill: func(dir string) (cache.Notes, error) {

@@ -59,12 +59,12 @@ func (s *Store) UseKernel(ctx context.Context, progress io.Writer) (*Image, erro
 
 // begin is load, and makes the store only for a name that it knows.
 func (s *Store) begin(ctx context.Context, name string) (r record, saved bool, err error) {
-	exists, err := s.exists()
+	exists, err := s.folder().Exists()
 	if err == nil {
 		r, saved, err = s.load(name)
 	}
 	if err == nil && !exists {
-		err = s.create(ctx)
+		err = s.folder().Create(ctx)
 	}
 	return r, saved, err
 }

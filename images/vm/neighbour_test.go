@@ -12,7 +12,7 @@ func TestCompiledModulesMayComeBeforeTheFirstImage(t *testing.T) {
 		if err := os.MkdirAll(filepath.Join(dir, folder), 0o700); err != nil {
 			t.Fatal(err)
 		}
-		if err := Open(dir).create(t.Context()); (err == nil) != fits {
+		if err := Open(dir).folder().Create(t.Context()); (err == nil) != fits {
 			t.Errorf("beside %s: %v", folder, err)
 		}
 	}

@@ -25,10 +25,10 @@ type Freed struct {
 // Remove forgets a name, and removes the parts that no other image has, with
 // all that was derived from them.
 func (s *Store) Remove(ctx context.Context, name string) (Freed, error) {
-	if ok, err := s.exists(); !ok {
+	if ok, err := s.folder().Exists(); !ok {
 		return Freed{}, cmp.Or(err, s.absent(name))
 	}
-	unlock, err := s.lock(ctx)
+	unlock, err := s.folder().Lock(ctx)
 	if err != nil {
 		return Freed{}, err
 	}
@@ -61,10 +61,10 @@ func (s *Store) absent(name string) error {
 // Prune removes the parts that no image has, what failed builds left, and the
 // derived folders that have been unused for a week, or with all, however briefly.
 func (s *Store) Prune(ctx context.Context, all bool) (Freed, error) {
-	if ok, err := s.exists(); !ok {
+	if ok, err := s.folder().Exists(); !ok {
 		return Freed{}, err
 	}
-	unlock, err := s.lock(ctx)
+	unlock, err := s.folder().Lock(ctx)
 	if err != nil {
 		return Freed{}, err
 	}

@@ -15,7 +15,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/cordon-run/cordon/images/internal/cache"
@@ -29,7 +28,6 @@ const Base = "base"
 const storeFormat = 1
 
 const (
-	lockFile = "store.lock"
 	// ociFolder is the store of package oci.
 	ociFolder = "oci"
 	// compiledFolder is the wasm tier's cache.
@@ -67,59 +65,8 @@ func (s *Store) Dir() string { return s.dir }
 
 func (s *Store) path(names ...string) string { return filepath.Join(s.dir, filepath.Join(names...)) }
 
-// exists reports whether the store has been made, and refuses one of another format.
-func (s *Store) exists() (bool, error) {
-	data, err := os.ReadFile(s.path("format"))
-	if errors.Is(err, fs.ErrNotExist) {
-		return false, nil
-	} else if err != nil {
-		return false, fmt.Errorf("open the image store: %w", err)
-	}
-	switch format, _ := strconv.Atoi(strings.TrimSpace(string(data))); {
-	case format == storeFormat:
-		return true, nil
-	case format > storeFormat:
-		return false, fmt.Errorf("the image store %s has format %d, and this Cordon knows only %d; upgrade Cordon, or set CORDON_IMAGES to another folder",
-			s.dir, format, storeFormat)
-	}
-	return false, fmt.Errorf("%s names no format of an image store; set CORDON_IMAGES to another folder", s.path("format"))
-}
-
-// create makes the store if there is none.
-func (s *Store) create(ctx context.Context) error {
-	if ok, err := s.exists(); ok || err != nil {
-		return err
-	}
-	if err := os.MkdirAll(s.dir, 0o700); err != nil {
-		return fmt.Errorf("make the image store: %w", err)
-	}
-	unlock, err := s.lock(ctx)
-	if err != nil {
-		return err
-	}
-	defer unlock()
-	if ok, err := s.exists(); ok || err != nil {
-		return err
-	}
-	files, err := os.ReadDir(s.dir)
-	if err != nil {
-		return err
-	}
-	for _, file := range files {
-		// Pruning could take another's files for leftovers.
-		if !slices.Contains([]string{lockFile, "format.new", "lost+found", ociFolder, compiledFolder}, file.Name()) {
-			return fmt.Errorf("%s is not an image store, and has other files, such as %s; set CORDON_IMAGES to an empty folder", s.dir, file.Name())
-		}
-	}
-	if err := os.Chmod(s.dir, 0o700); err != nil {
-		return err
-	}
-	return cache.Replace(s.path("format"), fmt.Appendln(nil, storeFormat))
-}
-
-// lock keeps the names from changing.
-func (s *Store) lock(ctx context.Context) (unlock func(), err error) {
-	return cache.Lock(ctx, s.path(lockFile), nil)
+func (s *Store) folder() cache.Store {
+	return cache.Store{Dir: s.dir, Format: storeFormat, Neighbours: []string{"lost+found", ociFolder, compiledFolder}}
 }
 
 // A record is what the store keeps under a name.
@@ -136,7 +83,7 @@ func (s *Store) save(ctx context.Context, r record, overwrite bool) error {
 	if err != nil {
 		return err
 	}
-	unlock, err := s.lock(ctx)
+	unlock, err := s.folder().Lock(ctx)
 	if err != nil {
 		return err
 	}
@@ -191,7 +138,7 @@ func (s *Store) unknown(name string) error {
 
 // Recipe returns the recipe that an image is built from.
 func (s *Store) Recipe(name string) (Recipe, error) {
-	if _, err := s.exists(); err != nil {
+	if _, err := s.folder().Exists(); err != nil {
 		return Recipe{}, err
 	}
 	r, _, err := s.load(name)

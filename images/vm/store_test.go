@@ -127,7 +127,7 @@ func TestLostKernelIsNotReplacedByAnother(t *testing.T) {
 func TestStoreMayFirstHaveOCIImages(t *testing.T) {
 	s := Open(t.TempDir())
 	ocitest.Put(t, oci.Open(s.Dir()), "app", ocitest.Image{})
-	check(s.create(t.Context()))
+	check(s.folder().Create(t.Context()))
 	must(s.Prune(t.Context(), true))
 	must(oci.Open(s.Dir()).Use("app")).Release()
 }
