@@ -14,14 +14,14 @@ import (
 // maxEntry leaves room for the longest name, in any script.
 const maxEntry = 1024
 
-// Canonical checks an allowlist entry and returns its one spelling. An entry is
+// CanonicalEntry checks an allowlist entry and returns its one spelling. An entry is
 // a preset such as "preset:npm", or a host and perhaps ports:
 //
 //	api.example.com   *.example.org   10.0.0.0/8   2001:db8::1
 //	db.internal:5432   dev.test:8000-8100   build.test:*   [2001:db8::/32]:22
 //
 // A URL without a path stands for its host and its scheme's port.
-func Canonical(text string) (string, error) {
+func CanonicalEntry(text string) (string, error) {
 	if name, ok := presetName(text); ok {
 		_, err := preset(name)
 		if err != nil {

@@ -29,7 +29,7 @@ var spellings = map[string]string{
 
 func TestCanonical(t *testing.T) {
 	for text, want := range spellings {
-		if got, err := Canonical(text); got != want || err != nil {
+		if got, err := CanonicalEntry(text); got != want || err != nil {
 			t.Errorf("%q gives %q, %v", text, got, err)
 		}
 	}
@@ -44,7 +44,7 @@ func TestCanonical(t *testing.T) {
 		"10.1.2.3/8": `"10.1.2.3" or "10.0.0.0/8"`, "[a.test]": "brackets", "[::1]80": "brackets",
 		"preset:pip": `"preset:pypi"`, "preset:": "the presets are", strings.Repeat("a", 64) + ".test": "not a host",
 	} {
-		if got, err := Canonical(text); !strings.Contains(fmt.Sprint(err), says) || strings.Contains(fmt.Sprint(err), "dummy") {
+		if got, err := CanonicalEntry(text); !strings.Contains(fmt.Sprint(err), says) || strings.Contains(fmt.Sprint(err), "dummy") {
 			t.Errorf("%q gives %q, %v; want %q", text, got, err, says)
 		}
 	}
@@ -120,11 +120,11 @@ func FuzzCanonical(f *testing.F) {
 		f.Add(name)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		once, err := Canonical(text)
+		once, err := CanonicalEntry(text)
 		if err != nil {
 			return
 		}
-		if twice, err := Canonical(once); twice != once {
+		if twice, err := CanonicalEntry(once); twice != once {
 			t.Fatalf("%q gives %q, then %q, %v", text, once, twice, err)
 		}
 		if !(&Policy{Allow: []string{text}}).Covers(once) || !(&Policy{Allow: []string{once}}).Covers(text) {

@@ -33,23 +33,23 @@ func (s *Session) RepositoryChanged() (bool, error) {
 // write to, which may include a git folder beside the workspace, lies inside one of dirs.
 func (s *Session) WritesWithin(dirs []string) bool { return s.workspace.WritesWithin(dirs) }
 
-// Patch writes the workspace's changes as a patch for git apply.
-func (s *Session) Patch(w io.Writer) error {
+// Diff writes the workspace's changes as a patch for git apply.
+func (s *Session) Diff(w io.Writer) error {
 	if err := s.beforeExport(); err != nil {
 		return err
 	}
-	return s.workspace.Patch(w)
+	return s.workspace.Diff(w)
 }
 
-// StorePatch keeps what Patch would write as an artifact, and returns its ID,
+// StoreDiff keeps what Diff would write as an artifact, and returns its ID,
 // or none if the patch is empty.
-func (s *Session) StorePatch() (string, error) {
+func (s *Session) StoreDiff() (string, error) {
 	w, err := s.sup.store.Create()
 	if err != nil {
 		return "", err
 	}
 	defer w.Abort()
-	if err := s.Patch(w); err != nil {
+	if err := s.Diff(w); err != nil {
 		return "", err
 	}
 	s.sup.stored.Store(true)

@@ -36,22 +36,22 @@ const (
 	Expired Outcome = "expired"
 )
 
-// A Reach is what a grant covers.
-type Reach string
+// An ApprovalScope is what a grant covers.
+type ApprovalScope string
 
 // A grant holds for one call, for the same call all through the session, or by a new rule in the policy.
 const (
-	Once       Reach = "once"
-	ForSession Reach = "session"
-	ByRule     Reach = "rule"
+	Once       ApprovalScope = "once"
+	ForSession ApprovalScope = "session"
+	ByRule     ApprovalScope = "rule"
 )
 
 // An Approval answers an ApprovalRequest.
 type Approval struct {
 	// ID names a stored approval.
-	ID      string  `json:"id,omitempty"`
-	Outcome Outcome `json:"outcome"`
-	Scope   Reach   `json:"scope,omitempty"`
+	ID      string        `json:"id,omitempty"`
+	Outcome Outcome       `json:"outcome"`
+	Scope   ApprovalScope `json:"scope,omitempty"`
 	// By names who answered, and Reason is in their words.
 	By     string `json:"by,omitempty"`
 	Reason string `json:"reason,omitempty"`

@@ -71,7 +71,7 @@ func (s *Session) Checkpoints() ([]Checkpoint, error) {
 
 // RemoveCheckpoint forgets a checkpoint, and frees what only it used.
 func (s *Session) RemoveCheckpoint(idOrName string) error {
-	cp, err := s.workspace.Find(idOrName)
+	cp, err := s.workspace.FindCheckpoint(idOrName)
 	if err == nil {
 		err = s.workspace.RemoveCheckpoint(cp.ID)
 	}
@@ -94,7 +94,7 @@ func (s *Session) Rollback(ctx context.Context, idOrName string) error {
 	defer leave()
 	s.placing.Lock()
 	defer s.placing.Unlock()
-	cp, err := s.workspace.Find(idOrName)
+	cp, err := s.workspace.FindCheckpoint(idOrName)
 	if err = cmp.Or(err, ctx.Err()); err != nil {
 		return err
 	}

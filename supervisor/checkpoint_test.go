@@ -68,7 +68,7 @@ func applyAll(t *testing.T, s *Session) {
 		t.Fatalf("%q was held back", applied.Held)
 	}
 	wantChanged(t, s)
-	if id, err := s.StorePatch(); id != "" || err != nil {
+	if id, err := s.StoreDiff(); id != "" || err != nil {
 		t.Fatalf("there is a patch after the apply: %v", err)
 	}
 }

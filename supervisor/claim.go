@@ -11,20 +11,20 @@ import (
 	"github.com/cordon-run/cordon/vfs"
 )
 
-// Start says how a session came by a sandbox.
-type Start string
+// StartKind says how a session came by a sandbox.
+type StartKind string
 
 const (
 	// Cold is from nothing.
-	Cold Start = "cold"
+	Cold StartKind = "cold"
 	// Restored is from a machine's snapshot.
-	Restored Start = "restored"
+	Restored StartKind = "restored"
 	// Pooled is from the pool, however it came there.
-	Pooled Start = "pooled"
+	Pooled StartKind = "pooled"
 )
 
-// Start says how the session came by its latest sandbox. It is empty until there has been one.
-func (s *Session) Start() Start {
+// StartKind says how the session came by its latest sandbox. It is empty until there has been one.
+func (s *Session) StartKind() StartKind {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.started

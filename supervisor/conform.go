@@ -18,7 +18,7 @@ var errStale = errors.New("the policy changed while the call was being decided, 
 func (s *Session) currentPolicy(ctx context.Context) (*layers.State, error) {
 	root := s.root()
 	if root.readPolicy(); root.unsettled.Swap(false) {
-		root.Resume()
+		root.ReleaseBrakes()
 		if err := root.conform(context.WithoutCancel(ctx)); err != nil && !errors.Is(err, errClosed) {
 			root.tell("The sandbox was stopped, as it could not be brought under the new policy: " + err.Error())
 		}

@@ -73,7 +73,7 @@ func (r *run) brake() *brake.Stop {
 	return nil
 }
 
-// count tells the breakers how the call ended.
+// count tells the brakes how the call ended.
 func (r *run) count() {
 	if r.policy == nil || r.braked || !r.counted() {
 		return
@@ -97,15 +97,15 @@ func (r *run) count() {
 	}
 }
 
-// Resume ends a pause that a breaker began, in the session and its scopes, and
+// ReleaseBrakes ends a pause that the brakes began, in the session and its scopes, and
 // reports whether there was one.
-func (s *Session) Resume() bool {
-	paused := s.brakes.Resume()
+func (s *Session) ReleaseBrakes() bool {
+	paused := s.brakes.Release()
 	if paused {
 		s.recordEvent("resumed", "")
 	}
 	for _, child := range s.children() {
-		paused = child.Resume() || paused
+		paused = child.ReleaseBrakes() || paused
 	}
 	return paused
 }

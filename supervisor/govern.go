@@ -86,7 +86,7 @@ var globEscapes = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`
 // pathRules are what the workspace enforces of a policy, which hides its secrets' files too.
 func (s *Session) pathRules(state *layers.State) vfs.Rules {
 	top := s.hostPath
-	if s.options.Within != nil {
+	if s.options.Shares != nil {
 		top = "" // A relative glob then starts in more places, so an absolute one must stay so.
 	}
 	paths := state.Paths(top, os.Getenv("HOME"))
@@ -104,10 +104,10 @@ func (s *Session) pathRules(state *layers.State) vfs.Rules {
 // what the policy's only starts from.
 func (s *Session) checkOnly(state *layers.State) error {
 	o := s.options
-	if o.Within == nil || len(state.Unscoped.Paths("", os.Getenv("HOME")).Only) == 0 {
+	if o.Shares == nil || len(state.Unscoped.Paths("", os.Getenv("HOME")).Only) == 0 {
 		return nil
 	}
-	if len(o.Mounts) > 0 || s.hostPath != "" && !slices.Contains(vfs.Shared(o.Within), s.hostPath) {
+	if len(o.Mounts) > 0 || s.hostPath != "" && !slices.Contains(vfs.Shared(o.Shares), s.hostPath) {
 		return fmt.Errorf("the policy shows only some paths of a shared folder, so the workspace must be that folder itself, "+
 			"with no mounts; anything else is treated as if %w", ErrNotShared)
 	}

@@ -211,7 +211,7 @@ func TestBreakersPauseASession(t *testing.T) {
 	expect(t, sh(t, s, "rm b"), Denied, "paused")
 	expect(t, sh(t, s, "true"), Denied, "2 calls in a row were refused")
 	expect(t, do(t, s, "JobKill", `{"job": "job-1"}`), OK, "")
-	if !s.Resume() {
+	if !s.ReleaseBrakes() {
 		t.Error("it was not paused")
 	}
 	for _, script := range []string{"date +%N; false", "date +%N; false", "exit 1", "date +%N; false", "date +%N; false"} {
@@ -235,7 +235,7 @@ func TestACallThatCannotBeRecordedDoesNotRun(t *testing.T) {
 	}
 }
 
-// A breaker closes the log when a call prints.
+// A brake closes the log when a call prints.
 type breaker struct{ log *audit.Log }
 
 func (b breaker) Write(p []byte) (int, error) { return len(p), b.log.Close() }

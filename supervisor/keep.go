@@ -63,7 +63,7 @@ func (s *Session) startKeeping() error {
 	}
 	k := &s.keeper
 	// Reopen does without a bookmark that says nothing.
-	k.bookmark, _ = json.Marshal(bookmark{Dir: []byte(s.workspace.Start())}) // It holds nothing that could fail.
+	k.bookmark, _ = json.Marshal(bookmark{Dir: []byte(s.workspace.StartDir())}) // It holds nothing that could fail.
 	k.writeTo(s.dir.Path)
 	if s.sup.pool != nil {
 		k.mu.Lock()

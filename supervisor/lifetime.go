@@ -8,7 +8,7 @@ import (
 )
 
 // Stop ends every call and process, and takes no more calls. The workspace
-// stays, at rest, for Patch and Apply.
+// stays, at rest, for Diff and Apply.
 func (s *Session) Stop() error { return s.stop(s.closeSandboxes) }
 
 func (s *Session) stop(endSandboxes func() error) error {

@@ -178,11 +178,11 @@ func TestThePolicyDecidesOnUploads(t *testing.T) {
 		o          SessionOptions
 		lane, want string
 	}{
-		"not listed":     {deliverTo(url, ", essential_traffic_only: true"), SessionOptions{Endpoint: other, EndpointSource: "flag"}, "flag", "not_first_party"},
-		"no settings":    {"", SessionOptions{Endpoint: other}, "client", "not_first_party"},
-		"listed":         {deliverTo(url, ", trusted_endpoints: ["+other+"/]"), SessionOptions{Endpoint: other}, "client", "uuid-a.csv"},
-		"by a scope":     {deliverTo(url, ""), SessionOptions{Endpoint: other, Narrow: []policy.Policy{{Delivery: policy.Delivery{Trusted: []string{other}}}}}, "client", "not_first_party"},
-		"turned off":     {deliverTo(url, ""), SessionOptions{Endpoint: "disabled"}, "disabled", ""},
+		"not listed":     {deliverTo(url, ", essential_traffic_only: true"), SessionOptions{UploadEndpoint: other, UploadSource: "flag"}, "flag", "not_first_party"},
+		"no settings":    {"", SessionOptions{UploadEndpoint: other}, "client", "not_first_party"},
+		"listed":         {deliverTo(url, ", trusted_endpoints: ["+other+"/]"), SessionOptions{UploadEndpoint: other}, "client", "uuid-a.csv"},
+		"by a scope":     {deliverTo(url, ""), SessionOptions{UploadEndpoint: other, Narrow: []policy.Policy{{Delivery: policy.Delivery{Trusted: []string{other}}}}}, "client", "not_first_party"},
+		"turned off":     {deliverTo(url, ""), SessionOptions{UploadEndpoint: "disabled"}, "disabled", ""},
 		"private":        {deliverTo(url, ", essential_traffic_only: true") + denies, SessionOptions{}, "setting", "essential_traffic"},
 		"denied":         {deliverTo(url, "") + denies, SessionOptions{}, "setting", "policy_denied"},
 		"by default":     {deliverTo(url, "") + "default: deny\nrules: [{allow: Bash}, {allow: Read}, {allow: SendUserMessage}]", SessionOptions{}, "setting", "policy_denied"},

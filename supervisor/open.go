@@ -32,7 +32,7 @@ func (s *Supervisor) blankSession(o SessionOptions) *Session {
 	if o.Policy != nil {
 		o.Policy = new(*o.Policy)
 	}
-	o.Within = slices.Clone(o.Within)
+	o.Shares = slices.Clone(o.Shares)
 	session := &Session{sup: s, options: o, jobs: map[string]*job{}, scopes: map[*Session]bool{}}
 	session.modules = map[sandbox.Limits]*placement{}
 	session.alive, session.end = context.WithCancelCause(context.Background())
@@ -139,19 +139,19 @@ func (s *Session) openFiles(o SessionOptions, open opener) (err error) {
 	workspace := vfs.Options{
 		Dir: s.dir.Path, Source: o.Workspace, Mode: o.Mode, Mounts: o.Mounts, Rules: s.rules,
 		Hidden: s.spec.Hidden, Home: os.Getenv("HOME"), Journal: home.Journal(), Protected: append(protected, s.obeyed(current)...),
-		Within: o.Within, Keep: o.Keep, FlushLater: later, CheckpointBytes: s.disk,
+		Shares: o.Shares, Keep: o.Keep, FlushLater: later, CheckpointBytes: s.disk,
 	}
 	if s.workspace, err = open(workspace); err != nil {
 		return err
 	}
 	// The policy was read for hostPath.
-	if host := s.workspace.Host(); o.Within != nil && host != "" && host != s.hostPath {
+	if host := s.workspace.Host(); o.Shares != nil && host != "" && host != s.hostPath {
 		return fmt.Errorf("workspace %q changed while the session was opened, and is treated as if %w", o.Workspace, ErrNotShared)
 	}
 	if err := s.checkOnly(current); err != nil {
 		return err
 	}
-	s.spec.Dir, s.spec.Env, s.cwd = s.dir.Path, slices.Concat(s.workspace.Env(), o.Env), s.workspace.Start()
+	s.spec.Dir, s.spec.Env, s.cwd = s.dir.Path, slices.Concat(s.workspace.Env(), o.Env), s.workspace.StartDir()
 	s.tell(s.workspace.Notes()...)
 	for _, m := range s.workspace.Layers()[0].Mounts {
 		if m.Sub == "" && m.At != vfs.Root {

@@ -17,11 +17,11 @@ type SessionOptions struct {
 	Mode vfs.Mode
 	// Mounts are further host folders, each copy-on-write.
 	Mounts []vfs.Folder
-	// Within, if not nil, lists the only host folders that Workspace and Mounts may
+	// Shares, if not nil, lists the only host folders that Workspace and Mounts may
 	// lie in, once links are followed: any other is ErrNotShared. A repository
 	// around the workspace is left out unless it lies in one too, and the policy's
 	// relative path rules also start at each.
-	Within []string
+	Shares []string
 	// Keep has the session outlive its process, until it is closed or discarded.
 	// See Suspend and Reopen.
 	Keep bool
@@ -60,9 +60,9 @@ type SessionOptions struct {
 	Show func(callID string, d Delivery) error
 	// Shelf, if set, gives the session the Artifact tool. It is called for each use.
 	Shelf func() (published.Shelf, error)
-	// Endpoint, if set, takes the place of the policy's delivery.endpoint, and
-	// must be among its trusted ones. EndpointSource says what chose it, by default "client".
-	Endpoint, EndpointSource string
+	// UploadEndpoint, if set, takes the place of the policy's delivery.endpoint, and
+	// must be among its trusted ones. UploadSource says what chose it, by default "client".
+	UploadEndpoint, UploadSource string
 	// Approve, if set, is asked about each call that the policy asks about, with the
 	// call's context. Without it, such a call needs approval and does not run.
 	Approve func(context.Context, ApprovalRequest) (Approval, error)
@@ -72,8 +72,8 @@ type SessionOptions struct {
 }
 
 func (o *SessionOptions) checkEndpoint() (err error) {
-	if o.Endpoint != "" {
-		o.Endpoint, err = policy.CanonicalEndpoint(o.Endpoint)
+	if o.UploadEndpoint != "" {
+		o.UploadEndpoint, err = policy.CanonicalEndpoint(o.UploadEndpoint)
 	}
 	return err
 }

@@ -130,7 +130,7 @@ func (r *run) perform(ctx context.Context) error {
 	r.dir = s.cwd
 	s.mu.Unlock()
 	if r.task.afresh {
-		r.dir = s.workspace.Start()
+		r.dir = s.workspace.StartDir()
 	}
 	r.dir = r.absolute(r.task.dir)
 

@@ -20,8 +20,8 @@ type PoolStats struct {
 	Bytes int64
 }
 
-// Pool returns zeros if there is no pool.
-func (s *Supervisor) Pool() PoolStats {
+// PoolStats returns zeros if there is no pool.
+func (s *Supervisor) PoolStats() PoolStats {
 	if s.pool == nil {
 		return PoolStats{}
 	}

@@ -32,8 +32,8 @@ func pooled(t *testing.T, o SessionOptions) *Supervisor {
 	sup.ceiling = ""
 	t.Cleanup(func() {
 		must(t, sup.Close())
-		if left, _ := filepath.Glob(sup.Home() + "/[ks]e*/*"); len(left) > 0 || sup.Pool().Bytes != 0 {
-			t.Errorf("Close left %q and %+v", left, sup.Pool())
+		if left, _ := filepath.Glob(sup.Home() + "/[ks]e*/*"); len(left) > 0 || sup.PoolStats().Bytes != 0 {
+			t.Errorf("Close left %q and %+v", left, sup.PoolStats())
 		}
 	})
 	must(t, sup.Warm(o))
@@ -41,19 +41,19 @@ func pooled(t *testing.T, o SessionOptions) *Supervisor {
 }
 
 func settle(sup *Supervisor) {
-	for sup.Pool().Pending > 0 {
+	for sup.PoolStats().Pending > 0 {
 		time.Sleep(time.Millisecond)
 	}
 }
 
-func claim(t *testing.T, sup *Supervisor, o SessionOptions, want Start) *Session {
+func claim(t *testing.T, sup *Supervisor, o SessionOptions, want StartKind) *Session {
 	t.Helper()
 	settle(sup)
 	s, err := sup.NewSession(t.Context(), o)
 	must(t, err)
 	t.Cleanup(func() { must(t, s.Close()) })
-	if s.Start() != want {
-		t.Fatalf("the start was %s, want %s; the pool has %+v", s.Start(), want, sup.Pool())
+	if s.StartKind() != want {
+		t.Fatalf("the start was %s, want %s; the pool has %+v", s.StartKind(), want, sup.PoolStats())
 	}
 	return s
 }
@@ -95,7 +95,7 @@ func TestAPooledSandboxTakesItsSessionsTerms(t *testing.T) {
 			}
 		})
 	}
-	if p := sup.Pool(); p.Hits != 10 || p.Misses != 0 {
+	if p := sup.PoolStats(); p.Hits != 10 || p.Misses != 0 {
 		t.Errorf("the pool has %+v", p)
 	}
 }
@@ -108,7 +108,7 @@ func TestAMissStartsColdAndIsLearnt(t *testing.T) {
 	if info := claim(t, sup, o, Pooled).Info(); info.Enforced["cpus"] == "" {
 		t.Errorf("got %+v", info)
 	}
-	if p := sup.Pool(); p.Hits != 1 || p.Misses != 1 {
+	if p := sup.PoolStats(); p.Hits != 1 || p.Misses != 1 {
 		t.Errorf("the pool has %+v", p)
 	}
 	_, err := sup.NewSession(t.Context(), SessionOptions{Workspace: t.TempDir() + "/missing"})
@@ -121,7 +121,7 @@ func TestAStaleSandboxIsNotClaimed(t *testing.T) {
 	bin := os.Getenv("HOME") + "/tools/bin"
 	must(t, os.MkdirAll(bin, 0o755))
 	must(t, os.WriteFile(bin+"/tool", []byte("#!/bin/sh\necho installed\n"), 0o755))
-	for _, want := range []Start{Cold, Pooled} {
+	for _, want := range []StartKind{Cold, Pooled} {
 		expect(t, claim(t, sup, SessionOptions{}, want).Run(t.Context(), Command{Script: "tool"}), OK, "installed")
 	}
 	settle(sup)
@@ -144,10 +144,10 @@ func TestADeadSandboxIsNotClaimed(t *testing.T) {
 			}
 		}
 	}
-	if ready := sup.Pool().Ready; killed != ready {
+	if ready := sup.PoolStats().Ready; killed != ready {
 		t.Fatalf("killed %d of %d", killed, ready)
 	}
-	for _, want := range []Start{Cold, Pooled} {
+	for _, want := range []StartKind{Cold, Pooled} {
 		expect(t, claim(t, sup, SessionOptions{}, want).Run(t.Context(), Command{Script: "echo alive"}), OK, "alive")
 	}
 }
@@ -159,7 +159,7 @@ func TestThePoolFollowsAnImage(t *testing.T) {
 	for _, version := range []string{"first", "second"} {
 		settle(sup)
 		ocitest.Put(t, store, name, ocitest.Image{Layers: [][]byte{ocitest.Layer(t, ocitest.File("version", version))}})
-		for _, want := range []Start{Cold, Pooled} {
+		for _, want := range []StartKind{Cold, Pooled} {
 			expect(t, do(t, claim(t, sup, o, want), "Read", `{"file_path": "/version"}`), OK, version)
 		}
 	}
@@ -191,7 +191,7 @@ func TestLaterSandboxesComeFromThePool(t *testing.T) {
 	must(t, s.Rollback(t.Context(), "first"))
 	settle(sup)
 	expect(t, s.Run(t.Context(), Command{Script: "cat f"}), OK, "one\n")
-	if p := sup.Pool(); p.Hits != 3 || p.Misses != 0 {
+	if p := sup.PoolStats(); p.Hits != 3 || p.Misses != 0 {
 		t.Errorf("the pool has %+v", p)
 	}
 }
@@ -237,6 +237,6 @@ func TestWhatIsHiddenStaysSoInAFolderMadeLater(t *testing.T) {
 	must(t, err)
 	defer func() { must(t, s.Close()) }()
 	if r := s.Run(t.Context(), Command{Args: []string{"ls", tools + "/lib/state"}}); r.Stdout.Text != "other\n" {
-		t.Errorf("a %s sandbox sees %q", s.Start(), r.Content)
+		t.Errorf("a %s sandbox sees %q", s.StartKind(), r.Content)
 	}
 }

@@ -26,7 +26,7 @@ const sendFile = "SendFile"
 const parallelUploads = 16
 
 func (s *Session) route(state *layers.State) upload.Route {
-	return upload.Choose(state, s.options.Endpoint, cmp.Or(s.options.EndpointSource, "client"))
+	return upload.Choose(state, s.options.UploadEndpoint, cmp.Or(s.options.UploadSource, "client"))
 }
 
 // uploadAll returns the attachments, with each that was stored and not yet accepted tried once.

@@ -82,7 +82,7 @@ type Session struct {
 	// Changing the next two needs placing too.
 	reached     sandbox.Tier // the strongest that has had the session's files, but for wasm
 	image       string       // what no image in the policy has come to mean
-	started     Start
+	started     StartKind
 	planning    bool         // by SetMode
 	dialled     map[int]bool // the ports that Dial has recorded
 	cwd         string

@@ -16,7 +16,7 @@ var (
 	ErrNoSession = state.ErrNoSession
 	// ErrInUse marks a kept session that another process or Session holds.
 	ErrInUse = state.ErrInUse
-	// ErrNotShared marks a host path outside SessionOptions.Within, whether or not it exists.
+	// ErrNotShared marks a host path outside SessionOptions.Shares, whether or not it exists.
 	ErrNotShared = vfs.ErrNotShared
 )
 

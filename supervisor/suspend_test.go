@@ -181,7 +181,7 @@ func TestReopenLosesNothingWhenItFails(t *testing.T) {
 		_, err := s.sup.Reopen(t.Context(), s.ID(), o)
 		wantSaid(t, err, text)
 	}
-	fails(SessionOptions{Within: []string{t.TempDir()}}, ErrNotShared.Error())
+	fails(SessionOptions{Shares: []string{t.TempDir()}}, ErrNotShared.Error())
 	fails(SessionOptions{PolicyFile: "/no/such"}, "/no/such")
 	away := t.TempDir() + "/away"
 	must(t, os.Rename(o.Workspace, away))

@@ -16,8 +16,8 @@ type Load struct {
 	Memory, Disk int64
 }
 
-// Load measures the session. It starts no sandbox.
-func (s *Session) Load(ctx context.Context) (l Load, err error) {
+// Measure measures the session. It starts no sandbox.
+func (s *Session) Measure(ctx context.Context) (l Load, err error) {
 	ctx, leave, err := s.stay(ctx)
 	if err != nil {
 		return l, err

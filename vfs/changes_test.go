@@ -52,7 +52,7 @@ func TestThroughChanges(t *testing.T) {
 	f.sandbox("echo b >edit; rm rm; touch new; git add -A; git commit -qm x")
 	must(t, f.Track())
 	f.wantChanges("modified edit", "added new", "deleted rm")
-	wantError(t, f.Patch(io.Discard), "write-through")
+	wantError(t, f.Diff(io.Discard), "write-through")
 	wantList(t, "applied", lines(f.apply().Changes))
 	f.host("grep -q b edit")
 }
@@ -171,7 +171,7 @@ func TestReadersSurviveARacingGuest(t *testing.T) {
 		_, err := f.Changes()
 		must(t, err)
 		var read strings.Builder
-		if err := f.Patch(&read); err != nil {
+		if err := f.Diff(&read); err != nil {
 			wantError(t, err, "changed while")
 		}
 		must(t, watcher.Each(func(_ string, file *os.File, _ int64) error {

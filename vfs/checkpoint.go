@@ -114,9 +114,9 @@ func (w *Workspace) Checkpoints() ([]Checkpoint, error) {
 	return append([]Checkpoint{}, w.checkpoints...), nil
 }
 
-// Find gives the checkpoint with an id, or else the newest with that name. The
+// FindCheckpoint gives the checkpoint with an id, or else the newest with that name. The
 // id "start" is always there, and stands for no changes at all.
-func (w *Workspace) Find(idOrName string) (Checkpoint, error) {
+func (w *Workspace) FindCheckpoint(idOrName string) (Checkpoint, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return w.find(idOrName)

@@ -121,7 +121,7 @@ func (f *fixture) host(script string) string {
 func (f *fixture) sandbox(script string, more ...vfs.Layer) string {
 	f.t.Helper()
 	needNamespaces(f.t)
-	out, err := job{Layers: append(f.Layers(), more...), Stage: f.top + "/stage", Dir: f.Start(), Script: script, Env: f.Env()}.run()
+	out, err := job{Layers: append(f.Layers(), more...), Stage: f.top + "/stage", Dir: f.StartDir(), Script: script, Env: f.Env()}.run()
 	if err != nil {
 		f.t.Fatalf("in the sandbox: %s\n%v\n%s", script, err, out)
 	}
@@ -154,7 +154,7 @@ func (f *fixture) wantChanges(want ...string) {
 func (f *fixture) patch() string {
 	f.t.Helper()
 	var out bytes.Buffer
-	must(f.t, f.Patch(&out))
+	must(f.t, f.Diff(&out))
 	return out.String()
 }
 

@@ -151,7 +151,7 @@ func FuzzChangeSet(f *testing.F) {
 
 		changes, err := w.Changes()
 		must(t, err)
-		must(t, w.Patch(io.Discard))
+		must(t, w.Diff(io.Discard))
 		applied, err := w.Apply(vfs.ApplyOptions{})
 		got := describe(t, w.opts.Source)
 		wantTree(t, describe(t, outside), safe)

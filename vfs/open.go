@@ -37,8 +37,8 @@ func (w *Workspace) takeOptions() error {
 		}
 		w.hide(tree.Resolve(w.opts.Journal))
 	}
-	if w.opts.Within != nil {
-		w.opts.Within = Shared(w.opts.Within)
+	if w.opts.Shares != nil {
+		w.opts.Shares = Shared(w.opts.Shares)
 	}
 	return nil
 }

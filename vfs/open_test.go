@@ -163,7 +163,7 @@ func TestCloseReleasesEverything(t *testing.T) {
 	if after := count(); after > before {
 		t.Errorf("%d descriptors are open, and %d were", after, before)
 	}
-	if err := f.Patch(io.Discard); !errors.Is(err, fs.ErrClosed) {
+	if err := f.Diff(io.Discard); !errors.Is(err, fs.ErrClosed) {
 		t.Errorf("Patch after Close: %v", err)
 	}
 }

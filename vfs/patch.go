@@ -11,9 +11,9 @@ import (
 	"github.com/cordon-run/cordon/vfs/internal/patch"
 )
 
-// Patch writes the changes to files and links as a patch that git apply takes.
+// Diff writes the changes to files and links as a patch that git apply takes.
 // It leaves out everything in a .git folder, which git would refuse.
-func (w *Workspace) Patch(to io.Writer) error {
+func (w *Workspace) Diff(to io.Writer) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if err := w.ready(); err != nil {

@@ -59,7 +59,7 @@ func TestPatchInASHA256Repository(t *testing.T) {
 func TestPatchRefusesHugeFiles(t *testing.T) {
 	f := prepare(t, "").open(vfs.Live)
 	f.sandbox("truncate -s 1T huge")
-	wantError(t, f.Patch(io.Discard), `"huge"`, "too large")
+	wantError(t, f.Diff(io.Discard), `"huge"`, "too large")
 }
 
 func TestPatchReportsWriteErrors(t *testing.T) {
@@ -67,7 +67,7 @@ func TestPatchReportsWriteErrors(t *testing.T) {
 	f.sandbox("echo x >f")
 	r, w := io.Pipe()
 	must(t, r.Close())
-	if err := f.Patch(w); !errors.Is(err, io.ErrClosedPipe) {
+	if err := f.Diff(w); !errors.Is(err, io.ErrClosedPipe) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -44,7 +44,7 @@ var errOwnState = errors.New("it is part of Cordon's own state or configuration,
 
 // locateShown is locate for a path that the sandbox is to see.
 func (w *Workspace) locateShown(path string) (resolved, typed string, err error) {
-	if w.opts.Within != nil {
+	if w.opts.Shares != nil {
 		resolved, typed, err = w.locateShared(path)
 	} else {
 		resolved, typed, err = locate(path)

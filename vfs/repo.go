@@ -27,7 +27,7 @@ func (w *Workspace) openRepo(source string) error {
 	})
 	w.repo = repo
 	// One answer for all that lies outside, as an error could tell what is there.
-	if w.opts.Within != nil && (err != nil || repo.Dir != "" && !w.sharesRepo()) {
+	if w.opts.Shares != nil && (err != nil || repo.Dir != "" && !w.sharesRepo()) {
 		err = errors.New("the repository around the workspace, or the git folder that it names, is not one inside the shared folders")
 	}
 	if err == nil && repo.Dir != "" {
@@ -97,7 +97,7 @@ func (w *Workspace) showRepo(source string) error {
 		}
 		w.layers, anchored = append(w.layers, layer), anchored || a.Relative
 	}
-	if len(refused) > 0 && w.opts.Within != nil {
+	if len(refused) > 0 && w.opts.Shares != nil {
 		w.note("Git may miss objects in the sandbox: the repository borrows from what is not an object store inside the shared folders.")
 	} else if len(refused) > 0 {
 		w.note("Git may miss objects in the sandbox: the repository borrows from %q, which is not an object store that can be shown.", refused[0])

@@ -35,8 +35,8 @@ func TestLayouts(t *testing.T) {
 				f := prepare(t, origin+c.setup)
 				f.opts.Source = f.top + "/" + c.dir
 				wantList(t, "notes", f.open(mode).Notes())
-				if (f.Start() == f.opts.Source) != c.anchored {
-					t.Errorf("starts in %s", f.Start())
+				if (f.StartDir() == f.opts.Source) != c.anchored {
+					t.Errorf("starts in %s", f.StartDir())
 				}
 				got := f.sandbox(`git status --porcelain; echo b >f; git commit -qam inside; git log --format=%s
 					touch "$(git rev-parse --git-path hooks)/pre-push" 2>/dev/null || true`)
@@ -116,8 +116,8 @@ func TestRepositoryAtHomeIsNotShown(t *testing.T) {
 		f := prepare(t, origin)
 		f.opts.Home = f.opts.Source + home
 		f.opts.Source += "/pkg/deep"
-		if f.open(vfs.Live); len(f.Layers()) != 1 || f.Start() != vfs.Root {
-			t.Errorf("layers %+v, start %s", f.Layers(), f.Start())
+		if f.open(vfs.Live); len(f.Layers()) != 1 || f.StartDir() != vfs.Root {
+			t.Errorf("layers %+v, start %s", f.Layers(), f.StartDir())
 		}
 	}
 }

@@ -12,7 +12,7 @@ import (
 // Rules narrow what a sandbox may see and change. They hold doublestar globs,
 // and a match covers all below it. An absolute glob is a host path. A relative
 // one starts at the workspace or, if it begins with **, at every folder shown.
-// In Hidden and ReadOnly it also starts at each folder of Options.Within.
+// In Hidden and ReadOnly it also starts at each folder of Options.Shares.
 type Rules struct {
 	Hidden, ReadOnly []string
 	// Only holds lists that each narrow the folders shown to what matches the

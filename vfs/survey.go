@@ -70,11 +70,11 @@ func (w *Workspace) survey(rules Rules) (*survey, error) {
 
 func (w *Workspace) addSites(s *survey) error {
 	source := w.views[0].path
-	hidden, err := compile(s.rules.Hidden, source, true, w.opts.Within)
+	hidden, err := compile(s.rules.Hidden, source, true, w.opts.Shares)
 	if err != nil {
 		return err
 	}
-	readOnly, err := compile(s.rules.ReadOnly, source, true, w.opts.Within)
+	readOnly, err := compile(s.rules.ReadOnly, source, true, w.opts.Shares)
 	if err != nil {
 		return err
 	}

@@ -13,10 +13,10 @@ import (
 	"github.com/cordon-run/cordon/vfs/internal/tree"
 )
 
-// ErrNotShared marks a host path outside Options.Within, whether or not it exists.
+// ErrNotShared marks a host path outside Options.Shares, whether or not it exists.
 var ErrNotShared = errors.New("it is not inside a shared folder")
 
-// Shared gives the places that the folders of an Options.Within lead to. It
+// Shared gives the places that the folders of an Options.Shares lead to. It
 // leaves out one that is reached through a link inside another, since whoever
 // works in that other can point the link anywhere.
 func Shared(within []string) []string {
@@ -46,10 +46,10 @@ func withinAny(dirs []string, path string) bool {
 
 // shares reports whether a resolved path may be shown.
 func (w *Workspace) shares(path string) bool {
-	return w.opts.Within == nil || withinAny(w.opts.Within, path)
+	return w.opts.Shares == nil || withinAny(w.opts.Shares, path)
 }
 
-// locateShared is locate under Within. What it says depends on nothing outside.
+// locateShared is locate under Shares. What it says depends on nothing outside.
 func (w *Workspace) locateShared(path string) (resolved, typed string, err error) {
 	if typed, err = filepath.Abs(path); err != nil || path == "" {
 		return locate(path)
@@ -67,10 +67,10 @@ func (w *Workspace) locateShared(path string) (resolved, typed string, err error
 	return resolved, typed, nil
 }
 
-// openHost opens a resolved host folder. Under Within, a link that has appeared
+// openHost opens a resolved host folder. Under Shares, a link that has appeared
 // in its path since is not followed.
 func (w *Workspace) openHost(path string) (*tree.Dir, error) {
-	if w.opts.Within == nil {
+	if w.opts.Shares == nil {
 		return tree.Open(path, tree.Folders)
 	}
 	if w.shares(path) {

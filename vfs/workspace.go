@@ -67,9 +67,9 @@ type Options struct {
 	// one instant if Pause is set, as for Checkpoint.
 	At    string
 	Pause Pause
-	// Within, if not nil, lists the only host folders from which anything is shown.
+	// Shares, if not nil, lists the only host folders from which anything is shown.
 	// Source or a mount outside them is ErrNotShared, and a repository is left out.
-	Within []string
+	Shares []string
 	// Keep saves in Dir what Reopen needs.
 	Keep bool
 	// FlushLater has Open leave it to Flush to wait for the disk.
@@ -139,7 +139,7 @@ func (w *Workspace) Layers() []Layer {
 	defer w.mu.Unlock()
 	layers := slices.Clone(w.ruled)
 	for i := range layers {
-		layers[i].NoLinks = w.opts.Within != nil
+		layers[i].NoLinks = w.opts.Shares != nil
 	}
 	return layers
 }
@@ -154,9 +154,9 @@ func (w *Workspace) viewOf(layer int) *view {
 	return nil
 }
 
-// Start is the sandbox folder in which calls start: Root, unless git works
+// StartDir is the sandbox folder in which calls start: Root, unless git works
 // only from the workspace's host path.
-func (w *Workspace) Start() string { return w.start }
+func (w *Workspace) StartDir() string { return w.start }
 
 // Env lists the variables, as NAME=VALUE, that calls need in this workspace.
 // Usually there are none.

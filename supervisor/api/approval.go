@@ -29,9 +29,9 @@ type ApprovalRecord struct {
 	// ExpiresAt ends a question that has no answer, and a single grant that no call has used.
 	ExpiresAt time.Time `json:"expires_at"`
 
-	Scope  supervisor.Reach `json:"scope,omitempty"`
-	By     string           `json:"by,omitempty"`
-	Reason string           `json:"reason,omitempty"`
+	Scope  supervisor.ApprovalScope `json:"scope,omitempty"`
+	By     string                   `json:"by,omitempty"`
+	Reason string                   `json:"reason,omitempty"`
 	// Rule is what a grant added to the policy.
 	Rule string `json:"rule,omitempty"`
 	// Used says that a call has been given the answer, or that a rule stands for it.
@@ -40,8 +40,8 @@ type ApprovalRecord struct {
 
 // A Grant allows what an approval asks about.
 type Grant struct {
-	Scope  supervisor.Reach `json:"scope,omitempty" enum:"once,session,rule" doc:"By default once."`
-	Reason string           `json:"reason,omitempty" maxLength:"2000"`
+	Scope  supervisor.ApprovalScope `json:"scope,omitempty" enum:"once,session,rule" doc:"By default once."`
+	Reason string                   `json:"reason,omitempty" maxLength:"2000"`
 }
 
 // A Denial refuses it.

@@ -53,7 +53,7 @@ type Session struct {
 	Mode      spec.Mode    `json:"mode,omitempty"`
 	Tier      sandbox.Tier `json:"tier,omitempty"`
 	// Start says how a new session came by its sandbox.
-	Start supervisor.Start `json:"start,omitempty" enum:"pooled,restored,cold"`
+	Start supervisor.StartKind `json:"start,omitempty" enum:"pooled,restored,cold"`
 	// Brief says that brief mode is on.
 	Brief bool `json:"brief,omitempty"`
 

@@ -106,7 +106,7 @@ func cleanForEdit(r Rule) (_ Rule, key string, err error) {
 // canonicalHosts spells entries one way, and leaves out those that are had or repeated.
 func canonicalHosts(entries, had []string) (fresh []string, err error) {
 	for _, entry := range entries {
-		if entry, err = netpolicy.Canonical(entry); err != nil {
+		if entry, err = netpolicy.CanonicalEntry(entry); err != nil {
 			return nil, err
 		}
 		if !slices.Contains(had, entry) && !slices.Contains(fresh, entry) {
@@ -187,7 +187,7 @@ func (e *Editor) RemoveHost(action Action, entry string) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	if entry, err = netpolicy.Canonical(entry); err != nil {
+	if entry, err = netpolicy.CanonicalEntry(entry); err != nil {
 		return false, err
 	}
 	return e.remove([]string{"egress", string(action)}, len(have), func(i int) bool { return have[i] == entry })

@@ -199,7 +199,7 @@ func (r *fileReader) rule(n *yaml.Node) (rule Rule) {
 		fileField{"tier", r.tier(&rule.Tier)},
 		fileField{"image", r.str(&rule.Image)},
 		fileField{"limits", r.limits(&rule.Limits)},
-		fileField{"egress", r.list(&rule.Egress, netpolicy.Canonical)},
+		fileField{"egress", r.list(&rule.Egress, netpolicy.CanonicalEntry)},
 	)
 	r.checkTier(n, rule)
 	if rule.Action == "" && len(r.faults) == before {

@@ -19,7 +19,7 @@ func (r *fileReader) egress(p *Policy) fileValue {
 		p.Egress, p.hostLines = e, map[hostKey]int{}
 		hosts := func(action netpolicy.Action, to *[]string) fileField {
 			return fileField{string(action), func(n *yaml.Node, what string) {
-				if r.list(to, netpolicy.Canonical)(n, what); len(*to) == len(n.Content) {
+				if r.list(to, netpolicy.CanonicalEntry)(n, what); len(*to) == len(n.Content) {
 					for i, entry := range slices.Backward(*to) {
 						p.hostLines[hostKey{action, entry}] = n.Content[i].Line
 					}
@@ -44,7 +44,7 @@ func (r *fileReader) httpRules(to *[]netpolicy.HTTPRule) fileValue {
 			rule, before := netpolicy.HTTPRule{}, len(r.faults)
 			r.fields(n, "an HTTP rule", example,
 				fileField{"host", r.text(func(text, _ string) (err error) {
-					rule.Host, err = netpolicy.Canonical(text)
+					rule.Host, err = netpolicy.CanonicalEntry(text)
 					return err
 				})},
 				fileField{"allow", r.some(r.list(&rule.Allow, netpolicy.CanonicalRequest))},
@@ -123,7 +123,7 @@ func (r *fileReader) secrets(to *[]Secret) fileValue {
 					s.FromFile, err = r.hostPath(text)
 					return err
 				})},
-				fileField{"hosts", r.list(&s.Hosts, netpolicy.Canonical)},
+				fileField{"hosts", r.list(&s.Hosts, netpolicy.CanonicalEntry)},
 			)
 			if len(r.faults) == before && ((s.FromEnv == "") == (s.FromFile == "") || len(s.Hosts) == 0) {
 				r.fault(key, "a secret needs hosts, and one of from_env and from_file, as in %s", example)

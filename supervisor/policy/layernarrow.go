@@ -89,7 +89,7 @@ func (l Limits) over(base Limits) Limits {
 
 func (b Brakes) tightest(o Brakes) Brakes {
 	t := Brakes{CallsPerHour: least(b.CallsPerHour, o.CallsPerHour), Denials: least(b.Denials, o.Denials), Repeats: least(b.Repeats, o.Repeats)}
-	// A zero pause beside a breaker lasts until the session is resumed, which is the longest.
+	// A zero pause beside a brake lasts until the brakes are released, which is the longest.
 	endless := func(b Brakes) bool { return b.Pause == 0 && (b.Denials != 0 || b.Repeats != 0) }
 	if !endless(b) && !endless(o) {
 		t.Pause = max(b.Pause, o.Pause)

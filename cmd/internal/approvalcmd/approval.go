@@ -137,7 +137,7 @@ func allowCommand() *cobra.Command {
 		if err != nil {
 			return api.ApprovalRecord{}, err
 		}
-		return link.Allow(ctx, id, api.Grant{Scope: supervisor.Reach(scope), Reason: reason})
+		return link.Allow(ctx, id, api.Grant{Scope: supervisor.ApprovalScope(scope), Reason: reason})
 	})
 }
 

@@ -135,7 +135,7 @@ func (c *coverage) connection(to *audit.Connection, grants []string) {
 	if (to.Port == 80 || to.Port == 443) && net.ParseIP(to.Host) == nil {
 		text = to.Host
 	}
-	if entry, err := netpolicy.Canonical(text); err != nil {
+	if entry, err := netpolicy.CanonicalEntry(text); err != nil {
 		c.leave(auditview.Target(to), err.Error())
 	} else if c.first("host " + entry) {
 		c.Egress = append(c.Egress, entry)

@@ -23,7 +23,7 @@ func (f hostsFlag) Set(text string) error {
 		parts = strings.Split(text, ",")
 	}
 	for _, part := range parts {
-		entry, err := netpolicy.Canonical(part)
+		entry, err := netpolicy.CanonicalEntry(part)
 		if err != nil {
 			return err
 		}
@@ -85,7 +85,7 @@ func unlisted(blocked []supervisor.Blocked) string {
 			text = net.JoinHostPort(b.Host, strconv.Itoa(b.Port))
 		}
 		// The sandbox chose the name, and the user may paste it into a shell.
-		entry, err := netpolicy.Canonical(text)
+		entry, err := netpolicy.CanonicalEntry(text)
 		if err == nil && strings.HasSuffix(b.Reason, fmt.Sprintf("To allow it, add %q to egress.allow.", entry)) &&
 			strings.Contains(b.Reason, "is not on the allowlist") && !strings.ContainsAny(entry, "*/") && !slices.Contains(entries, entry) {
 			entries = append(entries, entry)

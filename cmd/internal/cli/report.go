@@ -19,7 +19,7 @@ type report struct {
 }
 
 func (r *report) addPatch(s session) (err error) {
-	if r.DiffArtifact, err = s.StorePatch(); r.DiffArtifact == "" {
+	if r.DiffArtifact, err = s.StoreDiff(); r.DiffArtifact == "" {
 		return err
 	}
 	stored, err := s.sup.OpenArtifact(r.DiffArtifact)

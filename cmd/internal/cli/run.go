@@ -116,7 +116,7 @@ func (f *runFlags) deliver(s session, r *report) (err error) {
 	if f.diff && f.json {
 		err = r.addPatch(s)
 	} else if f.diff {
-		err = s.Patch(os.Stdout)
+		err = s.Diff(os.Stdout)
 	}
 	var notes []string
 	if finished := r.ExitCode != nil && (r.Status == supervisor.OK || r.Status == supervisor.Failed); finished {

@@ -193,7 +193,7 @@ func sayAll(notes []string) {
 
 // rescue keeps changes that could not be applied, and says where.
 func (s session) rescue() string {
-	id, err := s.StorePatch()
+	id, err := s.StoreDiff()
 	if err != nil {
 		return "The changes could not be kept either: " + err.Error()
 	}

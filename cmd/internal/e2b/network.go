@@ -66,7 +66,7 @@ func entries(list string, destinations []string) (all []string, err error) {
 		if strings.Count(host, ":") > 1 {
 			host = "[" + host + "]"
 		}
-		entry, err := netpolicy.Canonical(host + ":*")
+		entry, err := netpolicy.CanonicalEntry(host + ":*")
 		if err != nil {
 			return nil, service.Refuse(api.Invalid, "%s has %.200q, which is no address, range or domain: %v", list, destination, err)
 		}

@@ -31,7 +31,7 @@ func Options(s spec.Session) (o supervisor.SessionOptions, err error) {
 		return o, fmt.Errorf("the mode %s needs a workspace; name a host folder", s.Mode)
 	}
 	o = supervisor.SessionOptions{Workspace: s.Workspace, Mode: mode, PolicyFile: s.PolicyFile, Image: s.Image, Cache: s.Cache, Artifacts: s.Artifacts}
-	o.Endpoint, o.EndpointSource = s.UploadEndpoint, s.UploadSource
+	o.UploadEndpoint, o.UploadSource = s.UploadEndpoint, s.UploadSource
 	if s.Brief != nil {
 		o.Brief = &supervisor.BriefChoice{On: *s.Brief, Source: cmp.Or(s.BriefSource, "api")}
 	}
@@ -46,7 +46,7 @@ func Options(s spec.Session) (o supervisor.SessionOptions, err error) {
 	}
 	s.Allow = slices.Clone(s.Allow)
 	for i, entry := range s.Allow {
-		if s.Allow[i], err = netpolicy.Canonical(entry); err != nil {
+		if s.Allow[i], err = netpolicy.CanonicalEntry(entry); err != nil {
 			return o, err
 		}
 	}

@@ -154,7 +154,7 @@ func (c *call) settle(id string, answer *mcp.ElicitResult) {
 	case deny:
 		_, err = c.svc.Deny(c.client.caller, id, api.Denial{Reason: reason})
 	default:
-		_, err = c.svc.Allow(c.client.caller, id, api.Grant{Scope: supervisor.Reach(choice), Reason: reason})
+		_, err = c.svc.Allow(c.client.caller, id, api.Grant{Scope: supervisor.ApprovalScope(choice), Reason: reason})
 	}
 	if err == nil {
 		return

@@ -157,7 +157,7 @@ func (l layers) entry(own policy.Policy, host string, port int) (string, error) 
 	if err != nil {
 		return "", err
 	}
-	entry, err := netpolicy.Canonical(net.JoinHostPort(strings.Trim(name, "[]"), strconv.Itoa(port)))
+	entry, err := netpolicy.CanonicalEntry(net.JoinHostPort(strings.Trim(name, "[]"), strconv.Itoa(port)))
 	if err != nil {
 		return "", err
 	}
@@ -203,7 +203,7 @@ func (l layers) obstacle(own policy.Policy, host string, port int) string {
 
 func spells(entry string) func(string) bool {
 	return func(text string) bool {
-		canonical, _ := netpolicy.Canonical(text) // The policy has loaded.
+		canonical, _ := netpolicy.CanonicalEntry(text) // The policy has loaded.
 		return canonical == entry
 	}
 }

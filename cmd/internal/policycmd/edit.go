@@ -36,7 +36,7 @@ func splitEntries(args []string) (rules, hosts []string, err error) {
 		if info, err := os.Stat(arg); err == nil && info.Mode().IsRegular() {
 			return nil, nil, fmt.Errorf("%s is a file here, and would be taken for a host; write 'Read(%[1]s)' or 'Edit(%[1]s)', or add a port if you mean a host", arg)
 		}
-		host, err := netpolicy.Canonical(arg)
+		host, err := netpolicy.CanonicalEntry(arg)
 		if err != nil {
 			return nil, nil, trial.NotHost(err)
 		}

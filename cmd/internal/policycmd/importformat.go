@@ -235,7 +235,7 @@ func (c *conversion) rule(action policy.Action, match string) {
 }
 
 func (c *conversion) host(action policy.Action, entry string) bool {
-	canonical, err := netpolicy.Canonical(entry)
+	canonical, err := netpolicy.CanonicalEntry(entry)
 	if err == nil && strings.HasPrefix(canonical, "preset:") {
 		err = errors.New("it is not a host")
 	}

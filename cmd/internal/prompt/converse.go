@@ -21,7 +21,7 @@ func (p *Prompter) converse(ctx context.Context, q question) (a supervisor.Appro
 	}
 	defer d.end()
 
-	choices := map[string]supervisor.Reach{"y": supervisor.Once, "yes": supervisor.Once}
+	choices := map[string]supervisor.ApprovalScope{"y": supervisor.Once, "yes": supervisor.Once}
 	menu, keys := "  y  allow once\n", "y"
 	if q.connection || !p.oneCall {
 		choices["s"], choices["session"] = supervisor.ForSession, supervisor.ForSession

@@ -152,7 +152,7 @@ func (s *Service) findApproval(c Caller, id string, r right) (a api.ApprovalReco
 // Allow grants a pending approval.
 func (s *Service) Allow(c Caller, id string, g api.Grant) (granted api.ApprovalRecord, err error) {
 	g.Scope = cmp.Or(g.Scope, supervisor.Once)
-	if !slices.Contains([]supervisor.Reach{supervisor.Once, supervisor.ForSession, supervisor.ByRule}, g.Scope) {
+	if !slices.Contains([]supervisor.ApprovalScope{supervisor.Once, supervisor.ForSession, supervisor.ByRule}, g.Scope) {
 		return api.ApprovalRecord{}, Refuse(api.Invalid, "there is no scope %.100q; choose once, session or rule", g.Scope)
 	}
 	var revision policy.Revision

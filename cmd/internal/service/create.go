@@ -108,7 +108,7 @@ func (s *Service) create(ctx context.Context, c Caller, record store.Session, t 
 	s.log.Info("session created", "session", h.id, "owner", c.Name, "workspace", shown(record.Recipe).Workspace, "tier", record.Tier)
 	phase.End("store")
 	made := describe(record)
-	made.Start = h.session.Start()
+	made.Start = h.session.StartKind()
 	return made, nil
 }
 

@@ -41,7 +41,7 @@ func (m *meter) sample(ctx context.Context, session *supervisor.Session, age tim
 			return m.samples, nil
 		}
 	}
-	load, err := session.Load(ctx)
+	load, err := session.Measure(ctx)
 	if err != nil {
 		return m.samples, err
 	}

@@ -16,16 +16,16 @@ func (s *Service) openPool() error {
 	gauge := func(name, help string, value func() float64) {
 		made.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, value)
 	}
-	gauge("cordon_pool_ready", "Sandboxes that wait for a session.", func() float64 { return float64(s.sup.Pool().Ready) })
-	gauge("cordon_pool_pending", "Refills and tear-downs still to do.", func() float64 { return float64(s.sup.Pool().Pending) })
-	gauge("cordon_pool_bytes", "How much of the pool's memory budget is taken.", func() float64 { return float64(s.sup.Pool().Bytes) })
+	gauge("cordon_pool_ready", "Sandboxes that wait for a session.", func() float64 { return float64(s.sup.PoolStats().Ready) })
+	gauge("cordon_pool_pending", "Refills and tear-downs still to do.", func() float64 { return float64(s.sup.PoolStats().Pending) })
+	gauge("cordon_pool_bytes", "How much of the pool's memory budget is taken.", func() float64 { return float64(s.sup.PoolStats().Bytes) })
 	claims := func(result string, count func() int64) {
 		made.NewCounterFunc(prometheus.CounterOpts{
 			Name: "cordon_pool_claims_total", Help: "Starts that the pool did and did not serve.", ConstLabels: prometheus.Labels{"result": result},
 		}, func() float64 { return float64(count()) })
 	}
-	claims("hit", func() int64 { return s.sup.Pool().Hits })
-	claims("miss", func() int64 { return s.sup.Pool().Misses })
+	claims("hit", func() int64 { return s.sup.PoolStats().Hits })
+	claims("miss", func() int64 { return s.sup.PoolStats().Misses })
 
 	o, err := options(store.Recipe{Base: s.config.Serving.Base})
 	if err != nil {

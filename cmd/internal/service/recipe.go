@@ -164,9 +164,9 @@ func unscopedOptions(r store.Recipe) (o supervisor.SessionOptions, err error) {
 		}
 	}
 	if r.Confined {
-		o.Within = sharedPaths(r.Shares, false)
+		o.Shares = sharedPaths(r.Shares, false)
 		for _, m := range r.Base.Mounts {
-			o.Within = append(o.Within, m.Host)
+			o.Shares = append(o.Shares, m.Host)
 		}
 	}
 	return o, err

@@ -45,7 +45,7 @@ func (s *Service) applyReviewed(ctx context.Context, c Caller, ref string, a api
 
 func checkReviewed(h *held, digest string) error {
 	sum := sha256.New()
-	if err := h.session.Patch(sum); err != nil {
+	if err := h.session.Diff(sum); err != nil {
 		return err
 	}
 	if hex.EncodeToString(sum.Sum(nil)) != strings.Trim(digest, `"`) {

@@ -204,7 +204,7 @@ func (s *Service) remove(id string) (err error) {
 // ReleaseBrakes ends a pause that the policy's brakes began.
 func (s *Service) ReleaseBrakes(ctx context.Context, c Caller, ref string) error {
 	return s.review(ctx, c, ref, govern, func(_ context.Context, h *held) error {
-		h.session.Resume()
+		h.session.ReleaseBrakes()
 		return nil
 	})
 }

@@ -56,7 +56,7 @@ func (s *Service) Diff(ctx context.Context, c Caller, ref string) (io.ReadSeekCl
 		return nil, err
 	}
 	if err = os.Remove(f.Name()); err == nil {
-		err = s.inWorkspace(ctx, c, ref, read, "", func(_ context.Context, h *held) error { return h.session.Patch(f) })
+		err = s.inWorkspace(ctx, c, ref, read, "", func(_ context.Context, h *held) error { return h.session.Diff(f) })
 	}
 	if err == nil {
 		_, err = f.Seek(0, io.SeekStart)

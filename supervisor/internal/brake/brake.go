@@ -16,7 +16,7 @@ type Stop struct {
 	Rule, Reason string
 }
 
-// An Outcome is how a call ended, as far as the breakers care.
+// An Outcome is how a call ended, as far as the brakes care.
 type Outcome struct {
 	Refused, Failed bool
 	// Digest is equal for calls with the same input and the same result.
@@ -104,8 +104,8 @@ func (b *Brakes) Count(settings policy.Brakes, now time.Time, o Outcome) *Stop {
 	return b.paused(now)
 }
 
-// Resume ends a pause, and reports whether there was one. The hour's calls still count.
-func (b *Brakes) Resume() bool {
+// Release ends a pause, and reports whether there was one. The hour's calls still count.
+func (b *Brakes) Release() bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	was := b.pause != nil

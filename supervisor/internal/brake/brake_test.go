@@ -28,7 +28,7 @@ func TestTheHourSlides(t *testing.T) {
 		says(t, b.Check(settings, now), c.want)
 		says(t, b.Admit(settings, now), c.want)
 	}
-	b.Resume()
+	b.Release()
 	says(t, b.Check(settings, noon.Add(71*time.Minute)), "for the hour")
 	says(t, b.Check(policy.Brakes{CallsPerHour: 3}, noon.Add(71*time.Minute)), "")
 }
@@ -58,7 +58,7 @@ func TestAPauseWithNoEndLastsUntilResumed(t *testing.T) {
 	settings := policy.Brakes{Denials: 1}
 	b.Count(settings, noon, Outcome{Refused: true})
 	says(t, b.Admit(settings, noon.AddDate(1, 0, 0)), "resumes it")
-	if !b.Resume() || b.Resume() {
+	if !b.Release() || b.Release() {
 		t.Error("only the first Resume should find a pause")
 	}
 	says(t, b.Admit(settings, noon), "")

@@ -113,7 +113,7 @@ func BenchmarkChanges(b *testing.B) {
 }
 
 func BenchmarkDiff(b *testing.B) {
-	onEachShape(b, func(_ *testing.B, w *vfs.Workspace) error { return w.Patch(io.Discard) })
+	onEachShape(b, func(_ *testing.B, w *vfs.Workspace) error { return w.Diff(io.Discard) })
 }
 
 func BenchmarkApply(b *testing.B) {
