@@ -60,7 +60,7 @@ type Exec struct {
 	// Stdin says that input follows.
 	Stdin bool `json:"stdin,omitempty"`
 	// Terminal runs it on one of this size, and with no timeout.
-	Terminal *Size `json:"terminal,omitempty"`
+	Terminal *TerminalSize `json:"terminal,omitempty"`
 	// WaitMS is how long it waits for an approval.
 	WaitMS int64 `json:"wait_ms,omitempty"`
 	// Output is by default two streams.
@@ -79,18 +79,18 @@ const (
 	Bounded OutputMode = "bounded"
 )
 
-// A Size is a terminal's.
-type Size struct {
+// A TerminalSize is a terminal's.
+type TerminalSize struct {
 	Rows uint16 `json:"rows"`
 	Cols uint16 `json:"cols"`
 }
 
-// A Control is a text message on a WebSocket. One with no field set only shows
+// A SocketControl is a text message on a WebSocket. One with no field set only shows
 // that its sender is there.
-type Control struct {
+type SocketControl struct {
 	// Exec is the client's first message.
-	Exec   *Exec `json:"exec,omitempty"`
-	Resize *Size `json:"resize,omitempty"`
+	Exec   *Exec         `json:"exec,omitempty"`
+	Resize *TerminalSize `json:"resize,omitempty"`
 	// EOF ends the sender's bytes.
 	EOF bool `json:"eof,omitempty"`
 	// Started says that the server now takes input.

@@ -57,9 +57,9 @@ func (c *Client) Do(ctx context.Context, session string, call supervisor.Call, o
 	return result, fmt.Errorf("the call's stream ended before its result: %w", io.ErrUnexpectedEOF)
 }
 
-// Answer runs a tool call as it came from Anthropic's or OpenAI's model, and
+// Reply runs a tool call as it came from Anthropic's or OpenAI's model, and
 // returns the block that goes back to it.
-func (c *Client) Answer(ctx context.Context, session string, block json.RawMessage, o CallOptions) (json.RawMessage, error) {
+func (c *Client) Reply(ctx context.Context, session string, block json.RawMessage, o CallOptions) (json.RawMessage, error) {
 	return fetch[json.RawMessage](ctx, c, o.on(at(http.MethodPost, "sessions", session, "tool-calls").with(block)))
 }
 

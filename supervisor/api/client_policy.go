@@ -13,12 +13,12 @@ import (
 )
 
 // CheckPolicy says what is wrong with a draft, and runs its tests. It and the rest here are for viewers and admins.
-func (c *Client) CheckPolicy(ctx context.Context, d Draft) (PolicyCheck, error) {
+func (c *Client) CheckPolicy(ctx context.Context, d PolicyDraft) (PolicyCheck, error) {
 	return fetch[PolicyCheck](ctx, c, at(http.MethodPost, "policy", "check").with(d))
 }
 
 // ExplainPolicy returns what a draft decides for a call or a host.
-func (c *Client) ExplainPolicy(ctx context.Context, q Question) (policy.Decision, error) {
+func (c *Client) ExplainPolicy(ctx context.Context, q PolicyQuestion) (policy.Decision, error) {
 	return fetch[policy.Decision](ctx, c, at(http.MethodPost, "policy", "explain").with(q))
 }
 
@@ -33,7 +33,7 @@ func (c *Client) BlockedHosts(ctx context.Context) ([]BlockedHost, error) {
 }
 
 // AllowHost adds the entry that lets a connection pass to the policy. It is for admins.
-func (c *Client) AllowHost(ctx context.Context, e Endpoint) (AllowedHost, error) {
+func (c *Client) AllowHost(ctx context.Context, e HostPort) (AllowedHost, error) {
 	return fetch[AllowedHost](ctx, c, at(http.MethodPost, "policy", "hosts").with(e))
 }
 

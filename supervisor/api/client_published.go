@@ -82,13 +82,13 @@ func (c *Client) Withdraw(ctx context.Context, id, comment string) (published.Th
 	return fetch[published.Thread](ctx, c, at(http.MethodPost, "published", id, "comments", comment, "withdraw"))
 }
 
-// Resolve closes a thread, and withdraws what waits in it.
-func (c *Client) Resolve(ctx context.Context, id, thread string) (published.Thread, error) {
+// ResolveThread closes a thread, and withdraws what waits in it.
+func (c *Client) ResolveThread(ctx context.Context, id, thread string) (published.Thread, error) {
 	return fetch[published.Thread](ctx, c, at(http.MethodPost, "published", id, "threads", thread, "resolve"))
 }
 
-// Reopen opens a thread again.
-func (c *Client) Reopen(ctx context.Context, id, thread string) (published.Thread, error) {
+// ReopenThread opens a thread again.
+func (c *Client) ReopenThread(ctx context.Context, id, thread string) (published.Thread, error) {
 	return fetch[published.Thread](ctx, c, at(http.MethodPost, "published", id, "threads", thread, "reopen"))
 }
 

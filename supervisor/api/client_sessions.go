@@ -77,7 +77,7 @@ func (c *Client) Diff(ctx context.Context, session string, w io.Writer) error {
 
 // Apply writes the changes to the host folder. If the host has changed one of the
 // same paths, it writes nothing, and the Problem has the Paths.
-func (c *Client) Apply(ctx context.Context, session string, a Apply) (Applied, error) {
+func (c *Client) Apply(ctx context.Context, session string, a ApplyRequest) (Applied, error) {
 	return fetch[Applied](ctx, c, at(http.MethodPost, "sessions", session, "apply").with(a))
 }
 

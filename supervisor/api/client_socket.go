@@ -20,7 +20,7 @@ type Streams struct {
 	// Stdin is not read until the command has been let through. A read that blocks may outlast Exec.
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
-	Resized        <-chan Size
+	Resized        <-chan TerminalSize
 	// Asked is given the id of each approval that the command waits for. Output waits until it returns.
 	Asked func(approval string)
 }
@@ -36,7 +36,7 @@ func (c *Client) Exec(ctx context.Context, session string, e Exec, s Streams) (s
 	}
 	defer conn.CloseNow() //nolint:errcheck // All has been said.
 	e.Stdin = s.Stdin != nil
-	if err := wsjson.Write(ctx, conn, Control{Exec: &e}); err != nil {
+	if err := wsjson.Write(ctx, conn, SocketControl{Exec: &e}); err != nil {
 		return supervisor.Result{}, err
 	}
 	outputs := map[byte]io.Writer{StdoutMark: s.Stdout, StderrMark: s.Stderr}
@@ -111,8 +111,8 @@ func (c *Client) dial(ctx context.Context, r request) (*websocket.Conn, error) {
 	}
 }
 
-// receive returns a binary message's data, or a text message's Control.
-func receive(ctx context.Context, conn *websocket.Conn) (data []byte, control Control, err error) {
+// receive returns a binary message's data, or a text message's SocketControl.
+func receive(ctx context.Context, conn *websocket.Conn) (data []byte, control SocketControl, err error) {
 	kind, data, err := conn.Read(ctx)
 	if err != nil {
 		return nil, control, fmt.Errorf("the connection to Cordon's server ended: %w", err)
@@ -134,17 +134,17 @@ func sendBytes(ctx context.Context, conn *websocket.Conn, from io.Reader) {
 			return
 		}
 		if err != nil {
-			_ = wsjson.Write(ctx, conn, Control{EOF: true})
+			_ = wsjson.Write(ctx, conn, SocketControl{EOF: true})
 			return
 		}
 	}
 }
 
-func sendSizes(ctx context.Context, conn *websocket.Conn, sizes <-chan Size) {
+func sendSizes(ctx context.Context, conn *websocket.Conn, sizes <-chan TerminalSize) {
 	for {
 		select {
 		case size, open := <-sizes:
-			if !open || wsjson.Write(ctx, conn, Control{Resize: &size}) != nil {
+			if !open || wsjson.Write(ctx, conn, SocketControl{Resize: &size}) != nil {
 				return
 			}
 		case <-ctx.Done():

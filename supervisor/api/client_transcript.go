@@ -10,7 +10,7 @@ import (
 )
 
 // Transcript returns a page of a session's.
-func (c *Client) Transcript(ctx context.Context, session string, p Page) (Transcript, error) {
+func (c *Client) Transcript(ctx context.Context, session string, p TranscriptQuery) (Transcript, error) {
 	r := at(http.MethodGet, "sessions", session, "transcript").
 		where("view", string(p.View)).where("before", strconv.FormatInt(p.Before, 10)).where("limit", strconv.Itoa(p.Limit))
 	if p.After != nil {
@@ -25,7 +25,7 @@ func (c *Client) AddText(ctx context.Context, session string, n NewEntry) (Entry
 }
 
 // MarkSeen records that the token's holder has opened a message or one of its files.
-func (c *Client) MarkSeen(ctx context.Context, session string, seq int64, o Opening) error {
+func (c *Client) MarkSeen(ctx context.Context, session string, seq int64, o SeenRequest) error {
 	return c.copyTo(ctx, io.Discard, at(http.MethodPost, "sessions", session, "transcript", strconv.FormatInt(seq, 10), "seen").with(o))
 }
 

@@ -7,12 +7,12 @@ import (
 	"github.com/cordon-run/cordon/supervisor/policy"
 )
 
-// A Draft is the text of a policy, to be tried and not saved.
-type Draft struct {
+// A PolicyDraft is the text of a policy, to be tried and not saved.
+type PolicyDraft struct {
 	Text string `json:"text"`
 }
 
-// A PolicyCheck says what is wrong with a Draft.
+// A PolicyCheck says what is wrong with a PolicyDraft.
 type PolicyCheck struct {
 	// OK says that it would load, and so can be saved.
 	OK bool `json:"ok"`
@@ -27,15 +27,15 @@ type PolicyCheck struct {
 	Tests []policy.TestResult `json:"tests"`
 }
 
-// A Question asks what a Draft decides.
-type Question struct {
-	Draft
+// A PolicyQuestion asks what a PolicyDraft decides.
+type PolicyQuestion struct {
+	PolicyDraft
 	Subject string `json:"subject" minLength:"1" maxLength:"65536" doc:"A call such as Bash(git push), or a host such as example.com:443."`
 }
 
-// A ReplayRequest asks which recorded calls and connections a Draft would change.
+// A ReplayRequest asks which recorded calls and connections a PolicyDraft would change.
 type ReplayRequest struct {
-	Draft
+	PolicyDraft
 	PeriodMS int64 `json:"period_ms,omitempty" minimum:"0" maximum:"315360000000" doc:"How far to look back. By default 7 days."`
 }
 
@@ -54,16 +54,16 @@ type PolicyReplay struct {
 	// Partial says that the period has more records than were looked at, which were the newest.
 	Partial bool `json:"partial,omitempty"`
 	// Differences has the commonest first.
-	Differences []Difference `json:"differences"`
+	Differences []ReplayDifference `json:"differences"`
 }
 
-// A Difference groups the records that go from one Ruling to another.
-type Difference struct {
-	Kind     audit.Kind `json:"kind"`
-	Old      Ruling     `json:"old"`
-	New      Ruling     `json:"new"`
-	Count    int        `json:"count"`
-	Examples []Example  `json:"examples"`
+// A ReplayDifference groups the records that go from one Ruling to another.
+type ReplayDifference struct {
+	Kind     audit.Kind      `json:"kind"`
+	Old      Ruling          `json:"old"`
+	New      Ruling          `json:"new"`
+	Count    int             `json:"count"`
+	Examples []ReplayExample `json:"examples"`
 }
 
 // A Ruling is what a policy makes of a call or a connection.
@@ -77,23 +77,23 @@ type Ruling struct {
 	Line   int      `json:"line,omitempty"`
 }
 
-// An Example is one of the calls or hosts of a Difference.
-type Example struct {
+// A ReplayExample is one of the calls or hosts of a ReplayDifference.
+type ReplayExample struct {
 	What  string `json:"what"`
 	Count int    `json:"count"`
 	// Seq is its first record.
 	Seq int64 `json:"seq"`
 }
 
-// An Endpoint is where a connection goes.
-type Endpoint struct {
+// A HostPort is where a connection goes.
+type HostPort struct {
 	Host string `json:"host" minLength:"1" maxLength:"255"`
 	Port int    `json:"port" minimum:"1" maximum:"65535"`
 }
 
 // A BlockedHost is one that sandboxes tried to reach, and still cannot.
 type BlockedHost struct {
-	Endpoint
+	HostPort
 	Count int `json:"count"`
 	// Time, Session, Seq and Reason are those of the last refusal.
 	Time    time.Time `json:"time"`

@@ -104,8 +104,8 @@ type Repository struct {
 	Changed bool `json:"changed" doc:"It has commits, branches or stashes that the host lacks."`
 }
 
-// An Apply asks that a session's changes be written to the host.
-type Apply struct {
+// An ApplyRequest asks that a session's changes be written to the host.
+type ApplyRequest struct {
 	Include  []string `json:"include,omitempty" maxItems:"1000" doc:"Paths to apply that would be held back, such as git hooks. For admins."`
 	Reviewed string   `json:"reviewed,omitempty" maxLength:"100" doc:"The diff's ETag, which is its SHA-256 in hex. The session's processes are ended, and nothing is applied unless the diff is still that one."`
 }

@@ -84,8 +84,8 @@ type Transcript struct {
 	Hidden int64 `json:"hidden"`
 }
 
-// A Page picks part of a transcript: the entries after one Seq, or before one, or by default the newest.
-type Page struct {
+// A TranscriptQuery picks part of a transcript: the entries after one Seq, or before one, or by default the newest.
+type TranscriptQuery struct {
 	// View is by default TranscriptView.
 	View View
 	// After may point to zero, for the oldest.
@@ -102,8 +102,8 @@ type NewEntry struct {
 	Text string    `json:"text" minLength:"1"`
 }
 
-// Opening says what a person has opened.
-type Opening struct {
+// SeenRequest says what a person has opened.
+type SeenRequest struct {
 	// Attachment counts from 1. Zero is the message itself.
 	Attachment int `json:"attachment,omitempty" minimum:"0"`
 }

@@ -72,13 +72,13 @@ func resolve(ctx context.Context, link *connect.Link, id string, args []string) 
 	if isAgent(ctx, link) {
 		_, err = byTool(ctx, link, toolInput{Action: "resolve", ID: id, Thread: args[0]}, nil)
 	} else {
-		_, err = link.Resolve(ctx, id, args[0])
+		_, err = link.ResolveThread(ctx, id, args[0])
 	}
 	return err
 }
 
 func reopen(ctx context.Context, link *connect.Link, id string, args []string) error {
-	_, err := link.Reopen(ctx, id, args[0])
+	_, err := link.ReopenThread(ctx, id, args[0])
 	return err
 }
 

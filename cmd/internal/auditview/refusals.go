@@ -22,7 +22,7 @@ const (
 type Refusals struct {
 	mu    sync.Mutex
 	read  bookmark
-	hosts map[api.Endpoint]api.BlockedHost
+	hosts map[api.HostPort]api.BlockedHost
 }
 
 // Recent lists those whose last refusal was within a week, newest first. It leaves out what
@@ -31,23 +31,23 @@ func (r *Refusals) Recent(ctx context.Context, log *audit.Log, now time.Time) ([
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	since := now.Add(-refusalPeriod)
-	forget := func() { r.hosts = map[api.Endpoint]api.BlockedHost{} }
+	forget := func() { r.hosts = map[api.HostPort]api.BlockedHost{} }
 	err := r.read.catchUp(ctx, log, since, forget, func(after, before int64) error {
 		for e, err := range log.Records(audit.Filter{After: after, Before: before, Kind: audit.KindConnection, Action: "deny"}) {
 			if err != nil {
 				return err
 			}
 			if c := e.Connection; IsAttempt(c) && c.Request == "" {
-				to := api.Endpoint{Host: c.Host, Port: c.Port}
-				r.hosts[to] = api.BlockedHost{Endpoint: to, Count: r.hosts[to].Count + max(c.Count, 1), Time: e.Time, Session: e.Session, Seq: e.Seq, Reason: c.Reason}
+				to := api.HostPort{Host: c.Host, Port: c.Port}
+				r.hosts[to] = api.BlockedHost{HostPort: to, Count: r.hosts[to].Count + max(c.Count, 1), Time: e.Time, Session: e.Session, Seq: e.Seq, Reason: c.Reason}
 			}
 		}
 		for _, old := range r.newest()[min(len(r.hosts), maxRefused):] {
-			delete(r.hosts, old.Endpoint)
+			delete(r.hosts, old.HostPort)
 		}
 		return nil
 	})
-	maps.DeleteFunc(r.hosts, func(_ api.Endpoint, h api.BlockedHost) bool { return h.Time.Before(since) })
+	maps.DeleteFunc(r.hosts, func(_ api.HostPort, h api.BlockedHost) bool { return h.Time.Before(since) })
 	return r.newest(), err
 }
 

@@ -39,7 +39,9 @@ func TestAReportIsReadInEachViewAndDownloaded(t *testing.T) {
 	s.run(id, `mkdir out; yes %PDF- | head -c 184320 >out/report.pdf; yes '"a,""b""",2' | head -c 9216 >out/raw.csv; ls out`)
 	s.do(id, message("The report is **ready**.", "out/report.pdf", "out/raw.csv"))
 	s.do(id, message("`raw.csv` could not be uploaded, so it is only on this machine."))
-	first := func() api.Entry { return must(s.Transcript(s.ctx, id, api.Page{View: api.BriefView})).Entries[0] }
+	first := func() api.Entry {
+		return must(s.Transcript(s.ctx, id, api.TranscriptQuery{View: api.BriefView})).Entries[0]
+	}
 	equal(t, len(first().Seen), 0)
 
 	tab := s.browse("#/sessions/weekly-report")

@@ -95,7 +95,7 @@ func TestAModelsCallIsAnsweredInItsShape(t *testing.T) {
 	r := newSite(t, "rules: [{deny: Bash(git push *), reason: No pushes.}]").start()
 	s := r.open()
 	answer := func(block string) string {
-		return string(must(r.Answer(r.ctx, s, json.RawMessage(block), api.CallOptions{})))
+		return string(must(r.Reply(r.ctx, s, json.RawMessage(block), api.CallOptions{})))
 	}
 	answer(`{"type":"tool_use","id":"toolu_1","name":"bash","input":{"command":"cd /tmp; kept=yes"}}`)
 	contains(t, answer(`{"type":"tool_use","id":"toolu_2","name":"bash","input":{"command":"echo $kept $PWD"}}`), `"type":"tool_result"`, `"tool_use_id":"toolu_2"`, "yes /tmp")

@@ -32,9 +32,9 @@ func (s *Server) exec(w http.ResponseWriter, r *http.Request, c service.Caller, 
 		err = p
 	}
 	if err != nil {
-		ws.close(api.Control{Problem: service.ProblemOf(err)})
+		ws.close(api.SocketControl{Problem: service.ProblemOf(err)})
 	} else {
-		ws.close(api.Control{Result: &result})
+		ws.close(api.SocketControl{Result: &result})
 	}
 	return nil
 }
@@ -60,7 +60,7 @@ func (s *Server) run(ws *socket, c service.Caller, session string, e api.Exec) (
 	stdin, input := io.Pipe()
 	defer stdin.Close() //nolint:errcheck // A pipe's Close never fails.
 	resized := make(chan sandbox.Size, 1)
-	go ws.listen(input, func(control api.Control) {
+	go ws.listen(input, func(control api.SocketControl) {
 		if control.EOF {
 			_ = input.Close() // A pipe's Close never fails.
 		}
@@ -72,7 +72,7 @@ func (s *Server) run(ws *socket, c service.Caller, session string, e api.Exec) (
 			resized <- sandbox.Size(*size)
 		}
 	})
-	asked := func(id string) { ws.tell(ws.ctx, api.Control{Approval: id}) }
+	asked := func(id string) { ws.tell(ws.ctx, api.SocketControl{Approval: id}) }
 	return s.svc.Run(ws.ctx, c, session, e, asked, func(ctx context.Context) supervisor.Command {
 		stdout := ws.writer(ctx, api.StdoutMark)
 		command := supervisor.Command{Args: e.Args, Script: e.Script, Changes: e.Changes}
@@ -82,7 +82,7 @@ func (s *Server) run(ws *socket, c service.Caller, session string, e api.Exec) (
 		if e.Output == "" {
 			command.Stderr = ws.writer(ctx, api.StderrMark)
 		}
-		start := sync.OnceFunc(func() { ws.tell(stdout.ctx, api.Control{Started: true}) })
+		start := sync.OnceFunc(func() { ws.tell(stdout.ctx, api.SocketControl{Started: true}) })
 		if e.Stdin {
 			command.Stdin = wantedInput{stdin, start}
 		} else {

@@ -49,8 +49,8 @@ func TestAKilledSessionTakesNothingUntilItIsRevived(t *testing.T) {
 func TestOnlyWhatWasReviewedIsApplied(t *testing.T) {
 	r := newSite(t, "").start()
 	s := r.open()
-	reviewed := func() api.Apply {
-		return api.Apply{Reviewed: r.request("GET", "/v1/sessions/"+s+"/diff", "").header.Get("ETag")}
+	reviewed := func() api.ApplyRequest {
+		return api.ApplyRequest{Reviewed: r.request("GET", "/v1/sessions/"+s+"/diff", "").header.Get("ETag")}
 	}
 	r.prints(s, "echo two > a.txt", "")
 	stale := reviewed()

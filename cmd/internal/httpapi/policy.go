@@ -64,7 +64,7 @@ func policyRoutes(r router) {
 		})
 	returns(r, op("allowHost", "POST /policy/hosts", "Add the entry that allows a host to the policy").
 		about(forAdmins+" It is 409 where a deny entry, the ceiling or a test stands in the way."),
-		func(_ context.Context, c service.Caller, in *struct{ Body api.Endpoint }) (api.AllowedHost, error) {
+		func(_ context.Context, c service.Caller, in *struct{ Body api.HostPort }) (api.AllowedHost, error) {
 			return svc.AllowHost(c, in.Body)
 		})
 	draftRoutes(r)
@@ -73,11 +73,11 @@ func policyRoutes(r router) {
 func draftRoutes(r router) {
 	svc := r.svc
 	returns(r, op("checkPolicy", "POST /policy/check", "Check a draft, and run its tests").tries(),
-		func(ctx context.Context, c service.Caller, in *struct{ Body api.Draft }) (api.PolicyCheck, error) {
+		func(ctx context.Context, c service.Caller, in *struct{ Body api.PolicyDraft }) (api.PolicyCheck, error) {
 			return svc.CheckPolicy(ctx, c, in.Body.Text)
 		})
 	returns(r, op("explainPolicy", "POST /policy/explain", "Say what a draft decides for a call or a host").tries(),
-		func(ctx context.Context, c service.Caller, in *struct{ Body api.Question }) (policy.Decision, error) {
+		func(ctx context.Context, c service.Caller, in *struct{ Body api.PolicyQuestion }) (policy.Decision, error) {
 			return svc.ExplainPolicy(ctx, c, in.Body)
 		})
 	returns(r, op("replayPolicy", "POST /policy/replay", "List the recorded calls and connections that a draft decides differently").tries(),

@@ -31,7 +31,7 @@ func (r *running) savedPolicy() (text, version string) {
 	return string(data), version
 }
 
-func draft(text string) api.Draft { return api.Draft{Text: "version: 1\n" + text} }
+func draft(text string) api.PolicyDraft { return api.PolicyDraft{Text: "version: 1\n" + text} }
 
 func TestADraftIsCheckedAndTried(t *testing.T) {
 	site := newSite(t, "")
@@ -41,7 +41,7 @@ func TestADraftIsCheckedAndTried(t *testing.T) {
 
 	broken := must(viewer.CheckPolicy(r.ctx, draft("default: maybe")))
 	equal(t, fmt.Sprint(broken.OK, broken.Errors[0].Line, broken.Errors[0].Column, broken.Tests), "false 2 10 []")
-	r.refused(failure(viewer.ExplainPolicy(r.ctx, api.Question{Draft: draft("default: maybe"), Subject: "Bash(ls)"})), api.Invalid, "maybe")
+	r.refused(failure(viewer.ExplainPolicy(r.ctx, api.PolicyQuestion{PolicyDraft: draft("default: maybe"), Subject: "Bash(ls)"})), api.Invalid, "maybe")
 
 	// A test that fails keeps a draft from being saved, and not from being tried.
 	d := draft("rules:\n- deny: Bash(git *)\n- allow: Bash(git log)\ntests:\n- {call: Bash(git push), expect: deny}\n- {host: a.test, expect: allow}")
@@ -49,10 +49,10 @@ func TestADraftIsCheckedAndTried(t *testing.T) {
 	equal(t, fmt.Sprint(report.OK, report.Errors[0].Line, report.Warnings[0].Line), "false 7 4")
 	equal(t, fmt.Sprint(report.Tests), "[{6 Bash(git push) deny deny Bash(git *) true} {7 a.test allow deny default false}]")
 	for subject, want := range map[string]string{"Bash(ls && git push)": "deny 3", "Bash(ls)": "allow 0", "a.test": "deny 0", "flag.test": "allow 0"} {
-		decision := must(viewer.ExplainPolicy(r.ctx, api.Question{Draft: d, Subject: subject}))
+		decision := must(viewer.ExplainPolicy(r.ctx, api.PolicyQuestion{PolicyDraft: d, Subject: subject}))
 		equal(t, fmt.Sprint(subject, " ", decision.Action, " ", decision.Line), subject+" "+want)
 	}
-	r.refused(failure(viewer.ExplainPolicy(r.ctx, api.Question{Draft: d, Subject: "ls"})), api.Invalid, "not a call")
+	r.refused(failure(viewer.ExplainPolicy(r.ctx, api.PolicyQuestion{PolicyDraft: d, Subject: "ls"})), api.Invalid, "not a call")
 	text, _ := r.savedPolicy()
 	equal(t, text, "version: 1\n")
 }
@@ -68,7 +68,7 @@ wasm: {tools: {Tidy: {module: DIR/file}}}
 tests: [{call: Bash(ls), expect: allow}]`, "DIR", dir))
 	answers := func() string {
 		return fmt.Sprintf("%+v %+v %+v", must(viewer.CheckPolicy(r.ctx, d)),
-			must(viewer.ExplainPolicy(r.ctx, api.Question{Draft: d, Subject: "Bash(ls)"})), must(viewer.ReplayPolicy(r.ctx, api.ReplayRequest{Draft: d})))
+			must(viewer.ExplainPolicy(r.ctx, api.PolicyQuestion{PolicyDraft: d, Subject: "Bash(ls)"})), must(viewer.ReplayPolicy(r.ctx, api.ReplayRequest{PolicyDraft: d})))
 	}
 	without := answers()
 	contains(t, without, "OK:true")
@@ -89,7 +89,7 @@ func TestAReplayShowsWhatTheDraftChanges(t *testing.T) {
 	}
 	// What the saved policy has changed already is not the draft's doing.
 	check(t, r.SetPolicy(r.ctx, []byte(draft("rules: [{deny: Bash(pwd)}]").Text), "*"))
-	request := api.ReplayRequest{Draft: draft("rules: [{deny: Bash(pwd)}, {ask: Bash(echo *)}]")}
+	request := api.ReplayRequest{PolicyDraft: draft("rules: [{deny: Bash(pwd)}, {ask: Bash(echo *)}]")}
 	found := must(r.ReplayPolicy(r.ctx, request))
 	d := found.Differences[0]
 	equal(t, fmt.Sprintln(found.Against, found.Calls, found.Different, d.Old.Action, d.New.Action, d.Examples[0].What, d.Examples[0].Count), "saved 5 3 allow ask Bash(echo a) 2\n")
@@ -115,17 +115,17 @@ func TestABlockedHostIsAllowed(t *testing.T) {
 	equal(t, fmt.Sprintln(blocked[0].Entry, blocked[0].Count, blocked[0].Session, blocked[0].Obstacle), fmt.Sprintf("web.test:%d 2 %s \n", port, s))
 	contains(t, blocked[1].Obstacle, `"*.bad.test" in the policy says deny`)
 	contains(t, blocked[2].Obstacle, "the session's scope does not allow it")
-	r.refused(failure(r.AllowHost(r.ctx, blocked[1].Endpoint)), api.Conflict, "*.bad.test")
-	r.refused(failure(r.AllowHost(r.ctx, api.Endpoint{Host: "*.test", Port: 443})), api.Invalid, "*.test")
+	r.refused(failure(r.AllowHost(r.ctx, blocked[1].HostPort)), api.Conflict, "*.bad.test")
+	r.refused(failure(r.AllowHost(r.ctx, api.HostPort{Host: "*.test", Port: 443})), api.Invalid, "*.test")
 
-	equal(t, must(r.AllowHost(r.ctx, blocked[0].Endpoint)).Entry, blocked[0].Entry)
+	equal(t, must(r.AllowHost(r.ctx, blocked[0].HostPort)).Entry, blocked[0].Entry)
 	r.prints(s, fetch, "reached")
 	text, _ := r.savedPolicy()
 	contains(t, text, "# Ours.", blocked[0].Entry)
 	equal(t, len(must(r.BlockedHosts(r.ctx))), 2)
 
 	// What is refused although the policy allows it comes back, with no way to allow it.
-	must(r.AllowHost(r.ctx, blocked[2].Endpoint))
+	must(r.AllowHost(r.ctx, blocked[2].HostPort))
 	equal(t, len(must(r.BlockedHosts(r.ctx))), 1)
 	r.eventually("it is listed again", func() bool {
 		r.do(narrow, bash("", "curl -s http://scoped.test"))
@@ -143,7 +143,7 @@ func TestHistoryHasEveryChange(t *testing.T) {
 	check(t, ana.SetPolicy(r.ctx, []byte(draft("default: ask # Edited.\n").Text), version))
 	must(ana.Allow(r.ctx, r.do(r.open(), bash("", "seq 2")).Approval.ID, api.Grant{Scope: supervisor.ByRule}))
 	must(policy.SaveFile(r.policyFile, []byte(draft("# By hand.\n").Text), true))
-	must(r.AllowHost(r.ctx, api.Endpoint{Host: "a.test", Port: 443}))
+	must(r.AllowHost(r.ctx, api.HostPort{Host: "a.test", Port: 443}))
 	history := must(r.PolicyHistory(r.ctx))
 	r.refused(ana.RevertPolicy(r.ctx, history[3].Seq, version), api.Conflict, "has changed")
 	r.refused(ana.RevertPolicy(r.ctx, 99, "*"), api.NotFound, "99")

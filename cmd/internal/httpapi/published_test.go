@@ -144,7 +144,7 @@ func TestAHandOverIsAnsweredOnce(t *testing.T) {
 	must(r.HandOver(r.ctx, id, "t1c1"))
 	equal(t, must(r.Published(r.ctx, id)).Waiting, 1)
 	reply(other, `, "hand_over": "t1c1h1"`, published.SummonedAnew)
-	must(r.Resolve(r.ctx, id, "t1"))
+	must(r.ResolveThread(r.ctx, id, "t1"))
 	reply(other, `, "hand_over": "t1c1h2"`, published.TakenBack)
 	a := must(r.Published(r.ctx, id))
 	equal(t, fmt.Sprint(a.Comments, a.OpenThreads, a.Waiting), "3 0 0")

@@ -25,7 +25,7 @@ func TestEachRouteKeepsToItsRoles(t *testing.T) {
 	artifact := owner.do(s, bash("1", "mkdir out; echo x > out/x")).Artifacts[0].ID
 	approval := owner.do(s, bash("2", "deploy")).Approval.ID
 	owner.do(s, message(`{"message": "Done."}`))
-	seq := fmt.Sprint(must(owner.Transcript(r.ctx, s, api.Page{View: api.BriefView})).Entries[0].Seq)
+	seq := fmt.Sprint(must(owner.Transcript(r.ctx, s, api.TranscriptQuery{View: api.BriefView})).Entries[0].Seq)
 	var file api.ReceivedFile
 	check(t, json.Unmarshal([]byte(r.request("POST", "/api/oauth/file_upload", "--b\r\nContent-Disposition: form-data; name=file; filename=a\r\n\r\n\r\n--b--",
 		"Content-Type", "multipart/form-data; boundary=b").body), &file))
@@ -136,13 +136,13 @@ func TestAnAgentHasOnlyTheFoldersThatWereListed(t *testing.T) {
 
 	s := agent.open()
 	agent.prints(s, "echo two > a.txt", "")
-	r.refused(failure(agent.Apply(r.ctx, s, api.Apply{})), api.Forbidden, "--share-writable")
-	must(r.Apply(r.ctx, s, api.Apply{}))
+	r.refused(failure(agent.Apply(r.ctx, s, api.ApplyRequest{})), api.Forbidden, "--share-writable")
+	must(r.Apply(r.ctx, s, api.ApplyRequest{}))
 
 	s = must(open(spec.Session{Workspace: writable, Mounts: []spec.Mount{{Host: site.project, Guest: "/m"}}}))
 	agent.prints(s, "cp /m/a.txt b.txt", "")
-	r.refused(failure(agent.Apply(r.ctx, s, api.Apply{Include: []string{".git/hooks"}})), api.Forbidden, "only an admin")
-	must(agent.Apply(r.ctx, s, api.Apply{}))
+	r.refused(failure(agent.Apply(r.ctx, s, api.ApplyRequest{Include: []string{".git/hooks"}})), api.Forbidden, "only an admin")
+	must(agent.Apply(r.ctx, s, api.ApplyRequest{}))
 	equal(t, string(must(os.ReadFile(writable+"/b.txt"))), "two\n")
 
 	// What the next server does not share is no longer the agent's.

@@ -95,7 +95,7 @@ func workspaceRoutes(r router) {
 		})
 	returns(r, op("applyChanges", "POST /sessions/{session}/apply", "Write the changes to the host folder").
 		about("If the host has changed one of the same paths, nothing is written, and the problem lists the paths."),
-		func(ctx context.Context, c service.Caller, in *sessionWith[*api.Apply]) (api.Applied, error) {
+		func(ctx context.Context, c service.Caller, in *sessionWith[*api.ApplyRequest]) (api.Applied, error) {
 			return svc.Apply(ctx, c, in.Session, orZero(in.Body))
 		})
 	returns(r, op("createCheckpoint", "POST /sessions/{session}/checkpoints", "Keep the workspace as it is now").creates(),

@@ -34,12 +34,12 @@ func TestAShellEditIsUndoneForkedAndApplied(t *testing.T) {
 	var patch strings.Builder
 	check(t, r.Diff(r.ctx, s, &patch))
 	contains(t, patch.String(), "-one\n+two\n")
-	if applied := must(r.Apply(r.ctx, s, api.Apply{})); !slices.Equal(applied.Changes, []vfs.Change{{Path: "a.txt", Kind: vfs.Modified}}) {
+	if applied := must(r.Apply(r.ctx, s, api.ApplyRequest{})); !slices.Equal(applied.Changes, []vfs.Change{{Path: "a.txt", Kind: vfs.Modified}}) {
 		t.Errorf("applied %+v", applied)
 	}
 	equal(t, string(must(os.ReadFile(r.project+"/a.txt"))), "two\n")
 	equal(t, len(must(r.Changes(r.ctx, s))), 0)
-	equal(t, strings.Join(r.refused(failure(r.Apply(r.ctx, "junk", api.Apply{})), api.Conflict, "a.txt").Paths, ","), "a.txt")
+	equal(t, strings.Join(r.refused(failure(r.Apply(r.ctx, "junk", api.ApplyRequest{})), api.Conflict, "a.txt").Paths, ","), "a.txt")
 
 	check(t, r.RemoveCheckpoint(r.ctx, s, "good"))
 	equal(t, len(must(r.Checkpoints(r.ctx, s))), 0)
@@ -135,7 +135,7 @@ func TestAServerPassesRequestsToTheSessionsHolder(t *testing.T) {
 	var echoed strings.Builder
 	must(other.Exec(site.ctx, s, api.Exec{Args: []string{"cat"}}, api.Streams{Stdin: strings.NewReader("by way of another"), Stdout: &echoed}))
 	equal(t, echoed.String(), "by way of another")
-	other.refused(failure(other.Apply(site.ctx, s, api.Apply{})), api.Forbidden, "--share-writable")
+	other.refused(failure(other.Apply(site.ctx, s, api.ApplyRequest{})), api.Forbidden, "--share-writable")
 
 	endless := other.begin(site.ctx, s, bash("1", "echo started; sleep 1000"))
 	holder.stop()

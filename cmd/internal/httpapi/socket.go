@@ -65,22 +65,22 @@ func accept(w http.ResponseWriter, r *http.Request) *socket {
 			select {
 			case <-s.ctx.Done():
 			case <-time.After(time.Second):
-				s.tell(context.WithoutCancel(s.ctx), api.Control{})
+				s.tell(context.WithoutCancel(s.ctx), api.SocketControl{})
 			}
 		}
 	}()
 	return s
 }
 
-func (s *socket) tell(ctx context.Context, c api.Control) {
+func (s *socket) tell(ctx context.Context, c api.SocketControl) {
 	if err := wsjson.Write(ctx, s.conn, c); err != nil {
 		s.hang(nil)
 	}
 }
 
 // close sends a last message, unless that is zero.
-func (s *socket) close(last api.Control) {
-	if last != (api.Control{}) {
+func (s *socket) close(last api.SocketControl) {
+	if last != (api.SocketControl{}) {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(s.ctx), writePatience)
 		defer cancel()
 		s.tell(ctx, last)
@@ -89,8 +89,8 @@ func (s *socket) close(last api.Control) {
 	_ = s.conn.Close(websocket.StatusNormalClosure, "") // It is closed either way.
 }
 
-// next returns a binary message's data, or a text message's Control.
-func (s *socket) next(ctx context.Context) (data []byte, control api.Control, err error) {
+// next returns a binary message's data, or a text message's SocketControl.
+func (s *socket) next(ctx context.Context) (data []byte, control api.SocketControl, err error) {
 	kind, data, err := s.conn.Read(ctx)
 	if err != nil || kind == websocket.MessageBinary {
 		return data, control, err
@@ -104,7 +104,7 @@ func (s *socket) next(ctx context.Context) (data []byte, control api.Control, er
 }
 
 // listen passes the client's bytes on until it has gone. What cannot be passed on is dropped.
-func (s *socket) listen(input io.Writer, heed func(api.Control)) {
+func (s *socket) listen(input io.Writer, heed func(api.SocketControl)) {
 	for {
 		// A context that ended would close the connection before the last message.
 		data, control, err := s.next(context.WithoutCancel(s.ctx))
@@ -155,7 +155,7 @@ func (s *Server) tunnel(w http.ResponseWriter, r *http.Request, c service.Caller
 		defer context.AfterFunc(ws.ctx, func() { inside.Close() })()
 		sent, finish := context.WithCancel(ws.ctx)
 		defer finish()
-		go ws.listen(inside, func(control api.Control) {
+		go ws.listen(inside, func(control api.SocketControl) {
 			if control.EOF {
 				_ = inside.CloseWrite() // If it has gone, the other direction finds out.
 				finish()
@@ -164,7 +164,7 @@ func (s *Server) tunnel(w http.ResponseWriter, r *http.Request, c service.Caller
 		out := ws.writer(ws.ctx)
 		_, err := io.Copy(out, inside)
 		if err == nil {
-			ws.tell(out.ctx, api.Control{EOF: true})
+			ws.tell(out.ctx, api.SocketControl{EOF: true})
 			<-sent.Done()
 		}
 		if err != nil || ws.ctx.Err() != nil {
@@ -172,6 +172,6 @@ func (s *Server) tunnel(w http.ResponseWriter, r *http.Request, c service.Caller
 			_ = ws.conn.CloseNow() // A connection that broke must not pass for one that ended.
 			return
 		}
-		ws.close(api.Control{})
+		ws.close(api.SocketControl{})
 	})
 }

@@ -39,11 +39,11 @@ func TestATerminalIsResizedOutlastsTheTimeoutAndEndsWithItsClient(t *testing.T) 
 	keys, typed := io.Pipe()
 	screen, shown := io.Pipe()
 	defer func() { _, _ = typed.Close(), screen.Close() }()
-	sizes, done := make(chan api.Size), make(chan error)
+	sizes, done := make(chan api.TerminalSize), make(chan error)
 	ctx, hangUp := context.WithCancel(r.ctx)
 	defer hangUp()
 	go func() {
-		_, err := r.Exec(ctx, s, api.Exec{Args: []string{"bash", "--norc"}, Terminal: &api.Size{Rows: 11, Cols: 77}}, api.Streams{Stdin: keys, Stdout: shown, Resized: sizes})
+		_, err := r.Exec(ctx, s, api.Exec{Args: []string{"bash", "--norc"}, Terminal: &api.TerminalSize{Rows: 11, Cols: 77}}, api.Streams{Stdin: keys, Stdout: shown, Resized: sizes})
 		done <- shown.CloseWithError(err)
 	}()
 	lines := bufio.NewScanner(screen)
@@ -56,7 +56,7 @@ func TestATerminalIsResizedOutlastsTheTimeoutAndEndsWithItsClient(t *testing.T) 
 		check(t, lines.Err())
 	}
 	expect("echo $$ > pid; sleep 0.4; stty size", "11 77")
-	sizes <- api.Size{Rows: 22, Cols: 99}
+	sizes <- api.TerminalSize{Rows: 22, Cols: 99}
 	expect("until stty size | grep 22; do sleep 0.02; done", "22 99")
 	hangUp()
 	check(t, screen.Close())

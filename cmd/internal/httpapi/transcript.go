@@ -27,7 +27,7 @@ func transcriptRoutes(r router) {
 	svc := r.svc
 	returns(r, op("getTranscript", "GET /sessions/{session}/transcript", "Get a page of the transcript").fromRecords(),
 		func(_ context.Context, c service.Caller, in *transcriptPage) (api.Transcript, error) {
-			p := api.Page{View: in.View, Before: in.Before, Limit: in.Limit}
+			p := api.TranscriptQuery{View: in.View, Before: in.Before, Limit: in.Limit}
 			if in.After >= 0 {
 				p.After = &in.After
 			}
@@ -43,7 +43,7 @@ func transcriptRoutes(r router) {
 		})
 	type opening struct {
 		InEntry
-		Body *api.Opening
+		Body *api.SeenRequest
 	}
 	does(r, op("markSeen", "POST /sessions/{session}/transcript/{seq}/seen", "Record that you have opened a message or one of its files").
 		about("For viewers and admins.").fromRecords(),

@@ -25,7 +25,7 @@ func message(input string) supervisor.Call {
 }
 
 // view gives a page's kinds, with a * for each that was shown, and the count of what it hides.
-func (r *running) view(session string, p api.Page) string {
+func (r *running) view(session string, p api.TranscriptQuery) string {
 	t := must(r.Transcript(r.ctx, session, p))
 	var kinds []string
 	for _, e := range t.Entries {
@@ -65,9 +65,9 @@ func TestAReportGoesFromOneServerToAnother(t *testing.T) {
 	}
 	equal(t, r.do(s, message(`{"message": "raw.csv is only on this machine.", "status": "normal"}`)).Content, "Message delivered.")
 	equal(t, must(r.EndTurn(r.ctx, s, supervisor.TurnEnd{})).Text, "")
-	equal(t, r.view(s, api.Page{View: api.BriefView}), "[message* message*] 3")
-	equal(t, r.view(s, api.Page{View: api.OrdinaryView}), "[text call message* message*] 1")
-	equal(t, r.view(s, api.Page{}), "[notice text call message* message*] 0")
+	equal(t, r.view(s, api.TranscriptQuery{View: api.BriefView}), "[message* message*] 3")
+	equal(t, r.view(s, api.TranscriptQuery{View: api.OrdinaryView}), "[text call message* message*] 1")
+	equal(t, r.view(s, api.TranscriptQuery{}), "[notice text call message* message*] 0")
 
 	var copied strings.Builder
 	check(t, remote.ReceivedContent(r.ctx, report.FileUUID, &copied))
@@ -84,14 +84,14 @@ func TestAReportGoesFromOneServerToAnother(t *testing.T) {
 	r.refused(failure(admin.Resend(r.ctx, s, 5)), api.Conflict, "no stored file")
 	must(admin.Resend(r.ctx, s, 4))
 	received := must(remote.Received(r.ctx))
-	check(t, cmp.Or(admin.MarkSeen(r.ctx, s, 4, api.Opening{Attachment: 2}), admin.MarkSeen(r.ctx, s, 4, api.Opening{Attachment: 2})))
-	e := must(admin.Transcript(r.ctx, s, api.Page{View: api.BriefView})).Entries[0]
+	check(t, cmp.Or(admin.MarkSeen(r.ctx, s, 4, api.SeenRequest{Attachment: 2}), admin.MarkSeen(r.ctx, s, 4, api.SeenRequest{Attachment: 2})))
+	e := must(admin.Transcript(r.ctx, s, api.TranscriptQuery{View: api.BriefView})).Entries[0]
 	if len(received) != 2 || received[1].MediaType != "text/csv" || received[1].From != "near" || e.Delivery.Attachments[1].FileUUID != received[1].FileUUID ||
 		e.Delivery.Attachments[1].Reason != "" || !e.Keep || len(e.Seen) != 1 || e.Seen[0].By != "admin" {
 		t.Errorf("%+v came of %+v", received, e)
 	}
-	r.refused(admin.asAgent("other").MarkSeen(r.ctx, s, 4, api.Opening{}), api.Forbidden, "viewer or admin")
-	r.refused(admin.MarkSeen(r.ctx, s, 2, api.Opening{}), api.NotFound, "no message")
+	r.refused(admin.asAgent("other").MarkSeen(r.ctx, s, 4, api.SeenRequest{}), api.Forbidden, "viewer or admin")
+	r.refused(admin.MarkSeen(r.ctx, s, 2, api.SeenRequest{}), api.NotFound, "no message")
 	contains(t, admin.request("GET", "/metrics", "").body, `cordon_attachments_total{lane="setting",outcome="uploaded"} 1`)
 }
 
@@ -139,7 +139,7 @@ func TestBriefModeOutlastsASuspension(t *testing.T) {
 	write(t, r.policyFile, "version: 1\nbrief: {allow: false}")
 	equal(t, must(r.Brief(r.ctx, s)).On || must(r.Session(r.ctx, s)).Brief, false)
 	r.refused(failure(r.SetBrief(r.ctx, s, api.BriefSwitch{On: true})), api.Forbidden, "brief.allow")
-	equal(t, r.view(s, api.Page{}), "[notice user notice user notice notice] 0")
+	equal(t, r.view(s, api.TranscriptQuery{}), "[notice user notice user notice notice] 0")
 }
 
 func TestATranscriptIsPaged(t *testing.T) {
@@ -149,17 +149,17 @@ func TestATranscriptIsPaged(t *testing.T) {
 	for range 6 {
 		must(r.AddText(r.ctx, s, api.NewEntry{Text: strings.Repeat("x", 1000<<10)}))
 	}
-	for want, p := range map[string]api.Page{
+	for want, p := range map[string]api.TranscriptQuery{
 		"3-7 true false": {}, "6-7 true false": {Limit: 2}, "4-5 true true": {Before: 6, Limit: 2}, "1-2 false true": {Before: 3},
 		"1-6 false true": {After: new(int64(0))}, "7-7 true false": {After: new(int64(6))},
 	} {
 		page := must(r.Transcript(r.ctx, s, p))
 		equal(t, fmt.Sprintf("%d-%d %t %t", page.Entries[0].Seq, page.Entries[len(page.Entries)-1].Seq, page.Earlier, page.Later), want)
 	}
-	call := must(r.Transcript(r.ctx, s, api.Page{Before: 2})).Entries[0].Call
+	call := must(r.Transcript(r.ctx, s, api.TranscriptQuery{Before: 2})).Entries[0].Call
 	equal(t, call.ID+" "+string(call.State), "asked postponed")
 	contains(t, string(call.Input), "touch aaa", "more bytes are not shown")
-	equal(t, r.view(s, api.Page{View: api.BriefView}), "[] 7")
+	equal(t, r.view(s, api.TranscriptQuery{View: api.BriefView}), "[] 7")
 }
 
 func TestARunningCallCanBeWatched(t *testing.T) {

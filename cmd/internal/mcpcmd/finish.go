@@ -70,7 +70,7 @@ func (s *session) finish(apply, clean bool) error {
 
 func (s *session) apply(ctx context.Context) error {
 	return s.withHolder(func(h mcpserver.Holder) error {
-		applied, err := h.Apply(ctx, s.id, api.Apply{})
+		applied, err := h.Apply(ctx, s.id, api.ApplyRequest{})
 		if err != nil {
 			return err
 		}
@@ -83,7 +83,7 @@ func (s *session) apply(ctx context.Context) error {
 
 // changed reports work or messages that removing it would lose. It is true too if that is not known.
 func (s *session) changed(ctx context.Context) (changed bool) {
-	if t, err := s.svc.Transcript(service.User, s.id, api.Page{View: api.BriefView, Limit: 1}); err != nil || len(t.Entries) > 0 {
+	if t, err := s.svc.Transcript(service.User, s.id, api.TranscriptQuery{View: api.BriefView, Limit: 1}); err != nil || len(t.Entries) > 0 {
 		return true
 	}
 	if now, err := s.svc.Session(service.User, s.id); err == nil && now.Mode == spec.WriteThrough {

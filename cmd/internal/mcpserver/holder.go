@@ -22,7 +22,7 @@ type Holder interface {
 	Checkpoints(ctx context.Context, session string) ([]supervisor.Checkpoint, error)
 	Rollback(ctx context.Context, session, checkpoint string) error
 	SetTerms(ctx context.Context, session string, t api.Terms) (api.Session, error)
-	Apply(ctx context.Context, session string, a api.Apply) (api.Applied, error)
+	Apply(ctx context.Context, session string, a api.ApplyRequest) (api.Applied, error)
 	Close()
 }
 
@@ -91,7 +91,7 @@ func (h here) SetTerms(_ context.Context, session string, t api.Terms) (api.Sess
 	return h.svc.SetTerms(h.caller, session, t)
 }
 
-func (h here) Apply(ctx context.Context, session string, a api.Apply) (api.Applied, error) {
+func (h here) Apply(ctx context.Context, session string, a api.ApplyRequest) (api.Applied, error) {
 	return h.svc.Apply(ctx, h.caller, session, a)
 }
 

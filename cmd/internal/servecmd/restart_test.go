@@ -52,7 +52,7 @@ func TestWorkOutlastsAKilledServer(t *testing.T) {
 		t.Errorf("the workspace has %q", got)
 	}
 	check(t, s.Rollback(o.ctx, id, "done"))
-	if applied := must(s.Apply(o.ctx, id, api.Apply{})); len(applied.Changes) != 2 || string(must(os.ReadFile(o.home+"/project/a.txt"))) != "two\n" {
+	if applied := must(s.Apply(o.ctx, id, api.ApplyRequest{})); len(applied.Changes) != 2 || string(must(os.ReadFile(o.home+"/project/a.txt"))) != "two\n" {
 		t.Errorf("applied %+v", applied)
 	}
 }

@@ -68,7 +68,7 @@ func (s *Service) scopesOf(session string, otherwise []policy.Policy) []policy.P
 }
 
 // AllowHost adds the entry that lets a connection pass to the server's policy, unless that would not help.
-func (s *Service) AllowHost(c Caller, to api.Endpoint) (allowed api.AllowedHost, err error) {
+func (s *Service) AllowHost(c Caller, to api.HostPort) (allowed api.AllowedHost, err error) {
 	if err := c.may(govern); err != nil {
 		return allowed, err
 	}

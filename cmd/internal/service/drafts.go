@@ -59,7 +59,7 @@ func (s *Service) CheckPolicy(ctx context.Context, c Caller, text string) (api.P
 }
 
 // ExplainPolicy returns what a draft decides, with the server's flags and within the ceiling.
-func (s *Service) ExplainPolicy(ctx context.Context, c Caller, q api.Question) (policy.Decision, error) {
+func (s *Service) ExplainPolicy(ctx context.Context, c Caller, q api.PolicyQuestion) (policy.Decision, error) {
 	leave, err := s.oversight.drafts.enter(ctx, c)
 	if err != nil {
 		return policy.Decision{}, err

@@ -14,7 +14,7 @@ var errApplying = Refuse(api.Conflict, "the session's processes were ended so th
 
 // applyReviewed applies only if the patch is the one that a names. A process could
 // change a file between the comparison and the copy, so first they all end.
-func (s *Service) applyReviewed(ctx context.Context, c Caller, ref string, a api.Apply) (done api.Applied, err error) {
+func (s *Service) applyReviewed(ctx context.Context, c Caller, ref string, a api.ApplyRequest) (done api.Applied, err error) {
 	var id string
 	// What can be refused now costs no processes.
 	err = s.inWorkspace(ctx, c, ref, act, "", func(_ context.Context, h *held) error {

@@ -12,7 +12,7 @@ import (
 )
 
 // Transcript returns a page of a session's.
-func (s *Service) Transcript(c Caller, ref string, p api.Page) (api.Transcript, error) {
+func (s *Service) Transcript(c Caller, ref string, p api.TranscriptQuery) (api.Transcript, error) {
 	record, err := s.find(c, ref, read)
 	if err != nil {
 		return api.Transcript{}, err
@@ -65,7 +65,7 @@ func (s *Service) message(session string, seq int64) (api.Entry, error) {
 }
 
 // MarkSeen records that a person has opened a message or one of its files. No agent can claim that.
-func (s *Service) MarkSeen(c Caller, ref string, seq int64, o api.Opening) error {
+func (s *Service) MarkSeen(c Caller, ref string, seq int64, o api.SeenRequest) error {
 	record, err := s.find(c, ref, oversee)
 	if err != nil {
 		return err

@@ -69,7 +69,7 @@ func (s *Service) Diff(ctx context.Context, c Caller, ref string) (io.ReadSeekCl
 }
 
 // Apply writes the changes to the host folder.
-func (s *Service) Apply(ctx context.Context, c Caller, ref string, a api.Apply) (done api.Applied, err error) {
+func (s *Service) Apply(ctx context.Context, c Caller, ref string, a api.ApplyRequest) (done api.Applied, err error) {
 	if a.Reviewed != "" {
 		return s.applyReviewed(ctx, c, ref, a)
 	}
@@ -80,7 +80,7 @@ func (s *Service) Apply(ctx context.Context, c Caller, ref string, a api.Apply) 
 	return done, err
 }
 
-func (c Caller) mayApply(h *held, a api.Apply) error {
+func (c Caller) mayApply(h *held, a api.ApplyRequest) error {
 	if c.Role == api.Admin || shown(h.recipe).Workspace == "" {
 		return nil
 	}
@@ -90,7 +90,7 @@ func (c Caller) mayApply(h *held, a api.Apply) error {
 	return checkWrites(h.session, h.recipe.Shares, "apply changes")
 }
 
-func (c Caller) apply(h *held, a api.Apply) (api.Applied, error) {
+func (c Caller) apply(h *held, a api.ApplyRequest) (api.Applied, error) {
 	if err := c.mayApply(h, a); err != nil {
 		return api.Applied{}, err
 	}

@@ -150,7 +150,7 @@ func (e *execution) execute(ctx context.Context, link *connect.Link, session str
 		if terminal, restore, err = cli.OpenTerminal(e.stdin); err != nil {
 			return result, err
 		}
-		e.Terminal, streams.Resized = new(api.Size(terminal.Size)), sizes(ctx, terminal.Resized)
+		e.Terminal, streams.Resized = new(api.TerminalSize(terminal.Size)), sizes(ctx, terminal.Resized)
 	}
 	err = link.In(ctx, session, func(c *api.Client) (err error) {
 		result, err = c.Exec(ctx, session, e.Exec, streams)
@@ -165,8 +165,8 @@ func (e *execution) execute(ctx context.Context, link *connect.Link, session str
 	return result, err
 }
 
-func sizes(ctx context.Context, from <-chan sandbox.Size) <-chan api.Size {
-	to := make(chan api.Size, 1)
+func sizes(ctx context.Context, from <-chan sandbox.Size) <-chan api.TerminalSize {
+	to := make(chan api.TerminalSize, 1)
 	go func() {
 		for {
 			select {
@@ -175,7 +175,7 @@ func sizes(ctx context.Context, from <-chan sandbox.Size) <-chan api.Size {
 				case <-to: // Only the last counts.
 				default:
 				}
-				to <- api.Size(size)
+				to <- api.TerminalSize(size)
 			case <-ctx.Done():
 				return
 			}

@@ -35,7 +35,7 @@ func transcriptCommand() *cobra.Command {
 		if s.Brief {
 			usual = api.BriefView
 		}
-		page := api.Page{View: cmp.Or(api.View(*view), usual), After: new(int64), Limit: 500}
+		page := api.TranscriptQuery{View: cmp.Or(api.View(*view), usual), After: new(int64), Limit: 500}
 		for {
 			t, err := link.Transcript(ctx, s.ID, page)
 			for i := 0; i < len(t.Entries) && err == nil; i++ {

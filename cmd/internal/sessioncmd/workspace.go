@@ -67,7 +67,7 @@ func applyCommand() *cobra.Command {
 		if digest == "" && cmd.Flags().Changed("reviewed") {
 			return errors.New("--reviewed is empty; give the SHA-256 of what cordon session diff printed")
 		}
-		done, err := c.Apply(ctx, session, api.Apply{Include: *include, Reviewed: digest})
+		done, err := c.Apply(ctx, session, api.ApplyRequest{Include: *include, Reviewed: digest})
 		switch p, refused := errors.AsType[*api.Problem](err); {
 		case refused && len(p.Paths) > 0:
 			return conflict(p.Paths)

@@ -106,7 +106,7 @@ func (c *client) step() error {
 }
 
 func (c *client) apply(generation int) error {
-	_, err := c.Apply(c.Context(), c.session, api.Apply{})
+	_, err := c.Apply(c.Context(), c.session, api.ApplyRequest{})
 	if p, refused := errors.AsType[*api.Problem](err); refused && p.Code != api.Busy {
 		return fmt.Errorf("apply: %w", err)
 	}

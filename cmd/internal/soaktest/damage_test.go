@@ -54,7 +54,7 @@ func TestDamagedDatabases(t *testing.T) {
 	if err != nil || found.State != api.Expired {
 		t.Fatalf("got %+v, %v", found, err)
 	}
-	_, err = s.Apply(t.Context(), c.session, api.Apply{})
+	_, err = s.Apply(t.Context(), c.session, api.ApplyRequest{})
 	if text, _ := os.ReadFile(s.dir + "/one/work"); err != nil || strings.TrimSpace(string(text)) != "precious" {
 		t.Errorf("applying gave %v and %q", err, text)
 	}

@@ -119,7 +119,7 @@ func (s *Store) Entry(session string, seq int64) (api.Entry, error) {
 }
 
 // Transcript returns a page, at a cost that does not grow with the calls outside it. p needs a View and a Limit.
-func (s *Store) Transcript(session string, p api.Page) (t api.Transcript, err error) {
+func (s *Store) Transcript(session string, p api.TranscriptQuery) (t api.Transcript, err error) {
 	view := views[p.View]
 	in := ` FROM calls WHERE session = ?1 AND ` + view.shows
 	after, before, order := int64(0), cmp.Or(p.Before, math.MaxInt64), "DESC"

@@ -32,7 +32,7 @@ type comparison struct {
 
 // Run compares what f selects.
 func (r Replay) Run(ctx context.Context, log *audit.Log, f audit.Filter) (api.PolicyReplay, error) {
-	c := &comparison{PolicyReplay: api.PolicyReplay{Against: "log", Differences: []api.Difference{}}, draft: newJudge(log, r.Draft), groups: map[string]int{}}
+	c := &comparison{PolicyReplay: api.PolicyReplay{Against: "log", Differences: []api.ReplayDifference{}}, draft: newJudge(log, r.Draft), groups: map[string]int{}}
 	if r.Against != nil {
 		c.Against, c.against = "saved", newJudge(log, *r.Against)
 		c.against.flags = c.draft.flags
@@ -45,7 +45,7 @@ func (r Replay) Run(ctx context.Context, log *audit.Log, f audit.Filter) (api.Po
 			return api.PolicyReplay{}, err
 		}
 	}
-	slices.SortStableFunc(c.Differences, func(a, b api.Difference) int { return b.Count - a.Count })
+	slices.SortStableFunc(c.Differences, func(a, b api.ReplayDifference) int { return b.Count - a.Count })
 	return c.PolicyReplay, nil
 }
 
@@ -111,15 +111,15 @@ func (c *comparison) add(e audit.Entry, what string, was, now api.Ruling) {
 	}
 	key := fmt.Sprintf("%q", []string{string(e.Kind), change, was.Rule, now.Rule})
 	if _, known := c.groups[key]; !known {
-		c.groups[key], c.Differences = len(c.Differences), append(c.Differences, api.Difference{Kind: e.Kind, Old: was, New: now})
+		c.groups[key], c.Differences = len(c.Differences), append(c.Differences, api.ReplayDifference{Kind: e.Kind, Old: was, New: now})
 	}
 	d := &c.Differences[c.groups[key]]
 	c.Different++
 	d.Count++
-	if i := slices.IndexFunc(d.Examples, func(e api.Example) bool { return e.What == what }); i >= 0 {
+	if i := slices.IndexFunc(d.Examples, func(e api.ReplayExample) bool { return e.What == what }); i >= 0 {
 		d.Examples[i].Count++
 	} else if len(d.Examples) < maxExamples {
-		d.Examples = append(d.Examples, api.Example{What: what, Count: 1, Seq: e.Seq})
+		d.Examples = append(d.Examples, api.ReplayExample{What: what, Count: 1, Seq: e.Seq})
 	}
 }
 

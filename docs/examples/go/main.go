@@ -78,7 +78,7 @@ func run(ctx context.Context, task string) error {
 			case "text":
 				log.Println(b.Text)
 			case "tool_use":
-				answer, err := cordon.Answer(ctx, session.ID, raw, api.CallOptions{Wait: 2 * time.Minute})
+				answer, err := cordon.Reply(ctx, session.ID, raw, api.CallOptions{Wait: 2 * time.Minute})
 				if err != nil {
 					return err
 				}
