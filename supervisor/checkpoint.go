@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"strings"
 	"syscall"
-	"time"
 
 	"github.com/cordon-run/cordon/vfs"
 )
@@ -16,11 +15,7 @@ import (
 var ErrNoCheckpoint = vfs.ErrNoCheckpoint
 
 // A Checkpoint is a state of a session's workspace and mounts that it can go back to.
-type Checkpoint struct {
-	ID      string    `json:"id"`
-	Name    string    `json:"name"`
-	Created time.Time `json:"created"`
-}
+type Checkpoint = vfs.Checkpoint
 
 // Checkpoint saves the workspace and the mounts as they are at one instant.
 // Processes go on, after a pause if they keep writing. The name may be empty.
@@ -39,7 +34,7 @@ func (s *Session) Checkpoint(ctx context.Context, name string) (Checkpoint, erro
 	if err == nil {
 		s.recordEvent("checkpoint", label(cp))
 	}
-	return Checkpoint(cp), err
+	return cp, err
 }
 
 func label(cp vfs.Checkpoint) string { return strings.TrimSpace(cp.ID + " " + cp.Name) }
@@ -60,14 +55,7 @@ func (s *Session) pauser(ctx context.Context) vfs.Pause {
 }
 
 // Checkpoints lists the session's checkpoints, oldest first.
-func (s *Session) Checkpoints() ([]Checkpoint, error) {
-	all, err := s.workspace.Checkpoints()
-	list := make([]Checkpoint, len(all))
-	for i, cp := range all {
-		list[i] = Checkpoint(cp)
-	}
-	return list, err
-}
+func (s *Session) Checkpoints() ([]Checkpoint, error) { return s.workspace.Checkpoints() }
 
 // RemoveCheckpoint forgets a checkpoint, and frees what only it used.
 func (s *Session) RemoveCheckpoint(idOrName string) error {

@@ -40,17 +40,17 @@ func (r refusal) Unwrap() error { return r.class }
 
 // A Checkpoint is a state of a workspace's changes that it can go back to.
 type Checkpoint struct {
-	ID      string    `json:"id"`
-	Name    string    `json:"name"`
-	Created time.Time `json:"created"`
+	ID        string    `json:"id"`
+	Name      string    `json:"name"`
+	CreatedAt time.Time `json:"created_at"`
 }
 
 func checkpointField(c *record.Codec, cp *Checkpoint) {
 	record.Text(c, &cp.ID)
 	record.Text(c, &cp.Name)
-	created := cp.Created.UnixNano()
+	created := cp.CreatedAt.UnixNano()
 	record.Number(c, &created)
-	cp.Created = time.Unix(0, created).UTC()
+	cp.CreatedAt = time.Unix(0, created).UTC()
 }
 
 // Checkpoint saves the changes as they were at one instant. It copies the files
@@ -72,7 +72,7 @@ func (w *Workspace) Checkpoint(ctx context.Context, name string, pause Pause) (C
 	err := w.addToStore(ctx, func(store *history.Store) error {
 		var s *state
 		err := w.steadily(pause, func() (err error) {
-			cp.Created = time.Now().UTC()
+			cp.CreatedAt = time.Now().UTC()
 			s, err = w.capture(store)
 			return err
 		})

@@ -142,7 +142,7 @@ func listCheckpoints(ctx context.Context, c *api.Client, session string, asJSON 
 	}
 	var rows [][]string
 	for _, checkpoint := range all {
-		rows = append(rows, []string{checkpoint.ID, display.When(checkpoint.Created), checkpoint.Name})
+		rows = append(rows, []string{checkpoint.ID, display.When(checkpoint.CreatedAt), checkpoint.Name})
 	}
 	return display.Table("ID MADE NAME", rows)
 }
