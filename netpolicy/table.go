@@ -9,8 +9,8 @@ import (
 
 // The limits of a policy that sets none. Bytes have no default limit.
 const (
-	DefaultConnections = 4096
-	DefaultIdle        = 24 * time.Hour
+	defaultConnections = 4096
+	defaultIdle        = 24 * time.Hour
 )
 
 // A Table is a stack of policies, compiled. It never changes, so goroutines may share it.
@@ -50,8 +50,8 @@ func Compile(layers ...*Policy) (*Table, error) {
 	if t.layers == nil {
 		t.layers = []*layer{{}}
 	}
-	t.limits.Connections = cmp.Or(t.limits.Connections, DefaultConnections)
-	t.limits.Idle = cmp.Or(t.limits.Idle, DefaultIdle)
+	t.limits.Connections = cmp.Or(t.limits.Connections, defaultConnections)
+	t.limits.Idle = cmp.Or(t.limits.Idle, defaultIdle)
 	return t, nil
 }
 

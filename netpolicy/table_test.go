@@ -37,7 +37,7 @@ func TestLayers(t *testing.T) {
 	if none.Verdict("a.test", 80).Action != Deny || none.Verdict("a.test", 80, "a.test").Action != Allow || none.Verdict("a.test", 80, "a.test", "*").Action != Deny {
 		t.Error("without a policy, sound grants alone must allow")
 	}
-	if none.Limits() != (Limits{DefaultConnections, 0, DefaultIdle}) {
+	if none.Limits() != (Limits{defaultConnections, 0, defaultIdle}) {
 		t.Errorf("the default limits are %+v", none.Limits())
 	}
 }

@@ -9,8 +9,8 @@ import (
 // An upload's content follows its request as chunks, each after its length. An
 // empty chunk ends it, so that input which merely stops is not taken for a whole file.
 
-// ErrCutShort marks chunks that ended without the empty one.
-var ErrCutShort = errors.New("the content was cut short")
+// errCutShort marks chunks that ended without the empty one.
+var errCutShort = errors.New("the content was cut short")
 
 // WriteChunks copies r to w as chunks.
 func WriteChunks(w io.Writer, r io.Reader) error {
@@ -37,7 +37,7 @@ func ReadChunks(w io.Writer, r io.Reader) (total int64, err error) {
 	buf := make([]byte, chunk)
 	for {
 		if _, err := io.ReadFull(r, buf[:4]); err != nil {
-			return total, ErrCutShort
+			return total, errCutShort
 		}
 		n := binary.BigEndian.Uint32(buf)
 		if n == 0 {
@@ -46,7 +46,7 @@ func ReadChunks(w io.Writer, r io.Reader) (total int64, err error) {
 			return total, ErrProtocol
 		}
 		if _, err := io.ReadFull(r, buf[:n]); err != nil {
-			return total, ErrCutShort
+			return total, errCutShort
 		}
 		if _, err := w.Write(buf[:n]); err != nil {
 			return total, err

@@ -119,7 +119,7 @@ func (rs *Relays) run(stream uint32, r *Relay) {
 	}
 	if writing.Wait(); r.Reset.Load() {
 		_ = rs.conn.Send(stream, &Kill{})
-		_ = raw.Control(func(fd uintptr) { ResetOnClose(int(fd)) })
+		_ = raw.Control(func(fd uintptr) { resetOnClose(int(fd)) })
 	}
 	r.socket.Close()
 	rs.mu.Lock()
@@ -127,7 +127,7 @@ func (rs *Relays) run(stream uint32, r *Relay) {
 	delete(rs.open, stream)
 }
 
-// ResetOnClose makes closing a TCP socket reset its connection.
-func ResetOnClose(socket int) {
+// resetOnClose makes closing a TCP socket reset its connection.
+func resetOnClose(socket int) {
 	_ = unix.SetsockoptLinger(socket, unix.SOL_SOCKET, unix.SO_LINGER, &unix.Linger{Onoff: 1}) // It is closed either way.
 }

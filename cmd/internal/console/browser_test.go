@@ -52,9 +52,9 @@ func (s *site) browse(place string) *tab { return s.browseAs(adminToken, place) 
 func (s *site) browseAs(token, place string) *tab {
 	s.Helper()
 	t := s.newTab()
-	t.visit(s.url + Path + "logo.svg")
+	t.visit(s.url + basePath + "logo.svg")
 	t.eval(fmt.Sprintf(`localStorage.setItem("cordon.sign-in", %s)`, quote(s.keyFor(token))))
-	t.visit(s.url + Path + place)
+	t.visit(s.url + basePath + place)
 	t.sees(".side", "Artifacts")
 	return t
 }
@@ -63,7 +63,7 @@ func (s *site) browseAs(token, place string) *tab {
 func (s *site) keyFor(token string) string {
 	s.Helper()
 	var in signedIn
-	got := s.request("POST", Path+"sign-in", `{"token": `+quote(token)+`}`)
+	got := s.request("POST", basePath+"sign-in", `{"token": `+quote(token)+`}`)
 	if json.Unmarshal([]byte(got.body), &in) != nil || in.Key == "" {
 		s.Fatalf("signing in gave %+v", got)
 	}

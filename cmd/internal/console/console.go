@@ -18,8 +18,8 @@ import (
 	"github.com/cordon-run/cordon/supervisor/api"
 )
 
-// Path is where the console is served.
-const Path = "/console/"
+// basePath is where the console is served.
+const basePath = "/console/"
 
 // A Console is safe for concurrent use.
 type Console struct {
@@ -36,17 +36,17 @@ func New(svc *service.Service) *Console {
 // sign-in's key then carry the token that it stands for.
 func (c *Console) Front(api http.HandlerFunc) http.HandlerFunc {
 	mux := http.NewServeMux()
-	mux.HandleFunc("GET "+Path, serveFile)
-	mux.HandleFunc("POST "+Path+"sign-in", answer(c.signIn))
-	mux.HandleFunc("POST "+Path+"sign-out", c.signOut)
-	mux.HandleFunc("POST "+Path+"markdown", c.redeem(answer(c.markdown)))
+	mux.HandleFunc("GET "+basePath, serveFile)
+	mux.HandleFunc("POST "+basePath+"sign-in", answer(c.signIn))
+	mux.HandleFunc("POST "+basePath+"sign-out", c.signOut)
+	mux.HandleFunc("POST "+basePath+"markdown", c.redeem(answer(c.markdown)))
 	api = c.redeem(api)
 	return func(w http.ResponseWriter, r *http.Request) {
 		switch path := r.URL.Path; {
-		case strings.HasPrefix(path, Path):
+		case strings.HasPrefix(path, basePath):
 			mux.ServeHTTP(w, r)
-		case r.Method == http.MethodGet && (path == "/" || path+"/" == Path):
-			http.Redirect(w, r, Path, http.StatusFound)
+		case r.Method == http.MethodGet && (path == "/" || path+"/" == basePath):
+			http.Redirect(w, r, basePath, http.StatusFound)
 		default:
 			api(w, r)
 		}

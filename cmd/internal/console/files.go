@@ -35,7 +35,7 @@ const framePolicy = "sandbox allow-scripts; default-src 'none'; script-src 'sha2
 	"frame-ancestors 'self'; base-uri 'none'; form-action 'none'"
 
 func serveFile(w http.ResponseWriter, r *http.Request) {
-	name, policy := cmp.Or(strings.TrimPrefix(r.URL.Path, Path), "index.html"), pagePolicy
+	name, policy := cmp.Or(strings.TrimPrefix(r.URL.Path, basePath), "index.html"), pagePolicy
 	content, err := web.ReadFile("web/" + name)
 	mediaType := mediaTypes[path.Ext(name)]
 	if err != nil || mediaType == "" {

@@ -86,7 +86,7 @@ func startSite(t testing.TB, policyText string, env ...string) *site {
 			s.link = line
 		}
 	}
-	if s.url, _, _ = strings.Cut(s.link, Path); s.url == "" {
+	if s.url, _, _ = strings.Cut(s.link, basePath); s.url == "" {
 		t.Fatal("the server printed no link")
 	}
 	s.Client = s.client(adminToken)

@@ -21,7 +21,7 @@ var errSignedOut = service.Refuse(api.Unauthorized, "this sign-in has ended: it 
 
 // Link returns what follows the server's address in a link that signs in once, as
 // the token. Its code is in the fragment, which browsers send to no one.
-func (c *Console) Link(token string) string { return Path + "#code=" + c.links.issue(token) }
+func (c *Console) Link(token string) string { return basePath + "#code=" + c.links.issue(token) }
 
 func bearer(r *http.Request) string {
 	if scheme, secret, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {

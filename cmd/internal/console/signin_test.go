@@ -20,7 +20,7 @@ func TestTheLinkSignsInOnce(t *testing.T) {
 	first := s.newTab()
 	first.visit(s.link)
 	first.sees(".who", "Admin")
-	equal(t, first.eval("location.href"), s.url+Path+"#/")
+	equal(t, first.eval("location.href"), s.url+basePath+"#/")
 	equal(t, strings.Contains(first.eval("JSON.stringify(localStorage)"), adminToken), false)
 	key := first.eval(`localStorage.getItem("cordon.sign-in")`)
 
@@ -93,10 +93,10 @@ func TestAKeyHasItsRoleAndOnlyOnItsOwnPages(t *testing.T) {
 		{"POST", "/v1/sessions", []string{"Authorization", admin, "Origin", "null"}, 403},
 		{"POST", "/v1/sessions", []string{"Authorization", viewer}, 403},
 		{"POST", "/v1/sessions", nil, 401},
-		{"POST", Path + "sign-in", []string{"Sec-Fetch-Site", "cross-site"}, 403},
+		{"POST", basePath + "sign-in", []string{"Sec-Fetch-Site", "cross-site"}, 403},
 		{"POST", "/sign-in-link", []string{"Authorization", admin}, 403},
-		{"POST", Path + "markdown", nil, 401},
-		{"GET", Path + "lib", nil, 404},
+		{"POST", basePath + "markdown", nil, 401},
+		{"GET", basePath + "lib", nil, 404},
 	} {
 		if got := s.request(c.method, c.path, "{}", c.header...); got.status != c.want {
 			t.Errorf("%+v gave %d: %s", c, got.status, got.body)

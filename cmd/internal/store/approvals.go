@@ -9,8 +9,8 @@ import (
 )
 
 const (
-	// MaxPending approvals may wait in one session.
-	MaxPending = 100
+	// maxPending approvals may wait in one session.
+	maxPending = 100
 	// maxApprovalBytes bounds all of a session's together.
 	maxApprovalBytes = 32 << 20
 )
@@ -85,7 +85,7 @@ func addApproval(q querier, digest string, a api.ApprovalRecord) error {
 		return err
 	}
 	kept := keptApprovals
-	if held.pending >= MaxPending || held.live >= maxApprovalBytes {
+	if held.pending >= maxPending || held.live >= maxApprovalBytes {
 		return ErrTooMany
 	} else if held.all >= maxApprovalBytes {
 		kept = 0

@@ -150,7 +150,7 @@ func TestAGrantThatLayUnusedExpires(t *testing.T) {
 
 func TestPendingApprovalsAreBounded(t *testing.T) {
 	s, _ := withSession(t)
-	for i := range MaxPending {
+	for i := range maxPending {
 		must(s.Ask(fmt.Sprint(i), question(fmt.Sprint(i))))
 	}
 	if _, err := s.Ask("more", question("more")); !errors.Is(err, ErrTooMany) {

@@ -18,7 +18,7 @@ func (t *Tree) whiteout(folder, marker string) error {
 	name := strings.TrimPrefix(marker, whiteoutPrefix)
 	switch name {
 	case "..":
-		return ErrOutside
+		return errOutside
 	case "", ".":
 		return errors.New("a whiteout must name a file")
 	}

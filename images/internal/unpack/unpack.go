@@ -20,8 +20,8 @@ import (
 )
 
 var (
-	// ErrOutside means that an entry names something outside the image's root.
-	ErrOutside = errors.New("points outside the image's root")
+	// errOutside means that an entry names something outside the image's root.
+	errOutside = errors.New("points outside the image's root")
 	// ErrTooLarge means that the layers pass Limits.Bytes.
 	ErrTooLarge = errors.New("unpacks past the size limit")
 	// ErrTooMany means that the layers pass Limits.Entries.
@@ -138,7 +138,7 @@ func split(name string) (folder, base string, err error) {
 	}
 	name = path.Clean(strings.TrimLeft(name, "/"))
 	if name == ".." || strings.HasPrefix(name, "../") {
-		return "", "", ErrOutside
+		return "", "", errOutside
 	}
 	folder, base = path.Split(name)
 	return folder, base, nil

@@ -242,7 +242,7 @@ func (g *Group) Close() error {
 	}
 	g.events = nil
 	g.CloseTasks()
-	return Remove(g.Dirs())
+	return removeGroups(g.Dirs())
 }
 
 // CloseTasks closes Tasks, once whoever starts the processes has its own.
@@ -253,9 +253,9 @@ func (g *Group) CloseTasks() {
 	g.Tasks = nil
 }
 
-// Remove removes those of dirs that exist, and gives dying processes a moment
+// removeGroups removes those of dirs that exist, and gives dying processes a moment
 // to leave them.
-func Remove(dirs []string) (err error) {
+func removeGroups(dirs []string) (err error) {
 	for _, dir := range dirs {
 		if !strings.Contains(dir, "/"+Prefix) {
 			continue

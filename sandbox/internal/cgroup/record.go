@@ -29,5 +29,5 @@ func Sweep(dir string) error {
 	} else if err != nil {
 		return err
 	}
-	return Remove(strings.Split(string(record), "\n"))
+	return removeGroups(strings.Split(string(record), "\n"))
 }

@@ -43,8 +43,8 @@ const (
 )
 
 var (
-	// ErrNotFound means that the store has no artifact with the given ID.
-	ErrNotFound = errors.New("no such artifact")
+	// errNotFound means that the store has no artifact with the given ID.
+	errNotFound = errors.New("no such artifact")
 	// ErrTooLarge means that the content was longer than the caller allowed.
 	ErrTooLarge = errors.New("artifact is too large")
 )
@@ -103,7 +103,7 @@ func (s *Store) Put(r io.Reader, limit int64) (Blob, error) {
 // pruned meanwhile.
 func (s *Store) Get(id string) (*os.File, error) {
 	if !validID(id) {
-		return nil, fmt.Errorf("%w: %.80q is not an artifact ID, which is %d lower-case hex digits", ErrNotFound, id, idLen)
+		return nil, fmt.Errorf("%w: %.80q is not an artifact ID, which is %d lower-case hex digits", errNotFound, id, idLen)
 	}
 	var f *os.File
 	err := s.checkFormat()
@@ -111,7 +111,7 @@ func (s *Store) Get(id string) (*os.File, error) {
 		f, err = os.Open(s.path(blobsDir, id))
 	}
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("%w: %s may have expired; run the call that made it again", ErrNotFound, id)
+		return nil, fmt.Errorf("%w: %s may have expired; run the call that made it again", errNotFound, id)
 	}
 	return f, err
 }

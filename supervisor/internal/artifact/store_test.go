@@ -79,7 +79,7 @@ func TestPutAndGet(t *testing.T) {
 		return err
 	}))
 	for _, id := range []string{"", "../format", b.ID[:8], strings.ToUpper(b.ID), "a/../../format" + strings.Repeat("a", 18)} {
-		if _, err := s.Get(id); !errors.Is(err, ErrNotFound) || !strings.Contains(err.Error(), "not an artifact ID") {
+		if _, err := s.Get(id); !errors.Is(err, errNotFound) || !strings.Contains(err.Error(), "not an artifact ID") {
 			t.Errorf("Get(%q) gave %v", id, err)
 		}
 	}
@@ -88,7 +88,7 @@ func TestPutAndGet(t *testing.T) {
 func TestStoreIsMadeOnDemand(t *testing.T) {
 	s := newStore(t, Limits{})
 	must(t, s.Prune())
-	if _, err := s.Get(strings.Repeat("0", idLen)); !errors.Is(err, ErrNotFound) || !strings.Contains(err.Error(), "expired") {
+	if _, err := s.Get(strings.Repeat("0", idLen)); !errors.Is(err, errNotFound) || !strings.Contains(err.Error(), "expired") {
 		t.Errorf("got %v", err)
 	}
 	if _, err := os.Stat(s.dir); err == nil {

@@ -12,8 +12,8 @@ import (
 
 // These lanes upload nothing. Any other is named after what chose the endpoint.
 const (
-	NoLane       = "none"
-	DisabledLane = "disabled"
+	noLane       = "none"
+	disabledLane = "disabled"
 )
 
 // A Route is where a session's attachments go.
@@ -31,15 +31,15 @@ type Route struct {
 // Choose takes the endpoint that source has chosen, if any, and otherwise the policy's.
 func Choose(state *layers.State, chosen, source string) Route {
 	own := state.Unscoped.Effective().Delivery
-	r := Route{Lane: source, Endpoint: chosen, Patience: Patience}
+	r := Route{Lane: source, Endpoint: chosen, Patience: patience}
 	if chosen == "" {
 		r.Lane, r.Endpoint = "setting", own.Endpoint
 	}
 	switch {
 	case r.Endpoint == policy.NoUploads || state.Settings.Delivery.Endpoint == policy.NoUploads:
-		return Route{Lane: DisabledLane}
+		return Route{Lane: disabledLane}
 	case r.Endpoint == "":
-		return Route{Lane: NoLane}
+		return Route{Lane: noLane}
 	case !trusted(state, r.Endpoint):
 		r.Refusal = Fail("not_first_party", "the policy does not list %s under delivery.trusted_endpoints", r.Endpoint)
 	case state.Settings.Delivery.EssentialTrafficOnly:

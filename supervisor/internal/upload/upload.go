@@ -17,10 +17,10 @@ import (
 )
 
 const (
-	// MaxBytes is the largest file that is sent.
-	MaxBytes = 30 << 20
-	// Patience is how long one may take.
-	Patience = 30 * time.Second
+	// maxBytes is the largest file that is sent.
+	maxBytes = 30 << 20
+	// patience is how long one may take.
+	patience = 30 * time.Second
 
 	route     = "/api/oauth/file_upload"
 	maxAnswer = 64 << 10
@@ -52,7 +52,7 @@ func IsImage(mediaType string) bool {
 
 // Send posts a file once, and returns the id that the endpoint gave it.
 func (r Route) Send(ctx context.Context, f File) (uuid string, _ *Failure) {
-	if f.Size > MaxBytes {
+	if f.Size > maxBytes {
 		return "", tooLarge(f.Size)
 	}
 	content, err := f.Open()
@@ -66,7 +66,7 @@ func (r Route) Send(ctx context.Context, f File) (uuid string, _ *Failure) {
 	switch {
 	case err != nil:
 		return "", unread(err)
-	case f.Size > MaxBytes:
+	case f.Size > maxBytes:
 		return "", tooLarge(f.Size)
 	case r.token == "":
 		return "", Fail("no_token", "there is no upload token, as %s", r.noToken)
@@ -91,7 +91,7 @@ func (r Route) Send(ctx context.Context, f File) (uuid string, _ *Failure) {
 func Aborted() *Failure { return Fail("aborted", "the upload was cancelled") }
 
 func tooLarge(size int64) *Failure {
-	return Fail("too_large", "it has %d bytes, and an upload may have %d", size, MaxBytes)
+	return Fail("too_large", "it has %d bytes, and an upload may have %d", size, maxBytes)
 }
 
 func unread(err error) *Failure { return Fail("read_failed", "it could not be read: %v", err) }

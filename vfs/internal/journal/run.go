@@ -99,13 +99,13 @@ func (r *record) check() error {
 	for i, err := range r.each(func(s Step, c *tree.Cursor) error {
 		info, err := c.Stat(s.Path)
 		if err == nil && !s.expects(info) {
-			return ErrChanged
+			return errChanged
 		}
 		return tree.Fail(s.Path, err)
 	}) {
 		switch {
 		case err == nil, r.replaces(i):
-		case errors.Is(err, ErrChanged):
+		case errors.Is(err, errChanged):
 			stale.Steps = append(stale.Steps, r.steps[i])
 		default:
 			return err

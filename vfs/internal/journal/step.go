@@ -38,8 +38,8 @@ type Step struct {
 	Temp string
 }
 
-// ErrChanged reports a step that was left out because the host changed its path.
-var ErrChanged = errors.New("it changed on the host meanwhile")
+// errChanged reports a step that was left out because the host changed its path.
+var errChanged = errors.New("it changed on the host meanwhile")
 
 func (s Step) expects(info tree.Info) bool {
 	now := info.Stamp()
@@ -55,7 +55,7 @@ func (s Step) run(c *tree.Cursor) error {
 		if s.Op == Remove {
 			return nil
 		}
-		return ErrChanged
+		return errChanged
 	} else if err != nil {
 		return err
 	}
@@ -78,7 +78,7 @@ func (s Step) run(c *tree.Cursor) error {
 		}
 	}
 	if !s.expects(now) {
-		return ErrChanged
+		return errChanged
 	}
 	if s.Op == Chmod {
 		sub, err := d.Sub(name)
@@ -103,7 +103,7 @@ func (s Step) run(c *tree.Cursor) error {
 		return unix.Renameat(fd, s.Temp, fd, name)
 	})
 	if errors.Is(err, unix.EEXIST) || errors.Is(err, unix.ENOTEMPTY) {
-		return ErrChanged
+		return errChanged
 	}
 	return err
 }

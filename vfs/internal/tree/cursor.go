@@ -100,8 +100,8 @@ func (c *Cursor) Readlink(path string) (string, error) {
 	return d.Readlink(name)
 }
 
-// ErrTooLarge reports a file that is longer than its reader allows.
-var ErrTooLarge = errors.New("the file is too large")
+// errTooLarge reports a file that is longer than its reader allows.
+var errTooLarge = errors.New("the file is too large")
 
 // ReadFile reads a regular file of at most limit bytes.
 func (c *Cursor) ReadFile(path string, limit int64) ([]byte, error) {
@@ -122,7 +122,7 @@ func ReadAll(f *os.File, limit int64) ([]byte, error) {
 	case !info.IsRegular():
 		return nil, ErrNotRegular
 	case info.Size > limit:
-		return nil, ErrTooLarge
+		return nil, errTooLarge
 	}
 	data := make([]byte, info.Size)
 	n, err := f.ReadAt(data, 0)

@@ -17,15 +17,15 @@ import (
 const (
 	// MaxDepth bounds nesting, and with it the descriptors that a walk holds.
 	MaxDepth = 4096
-	// MaxEntries bounds the entries held in memory.
-	MaxEntries = 1_000_000
+	// maxEntries bounds the entries held in memory.
+	maxEntries = 1_000_000
 )
 
 var (
 	// ErrTooDeep reports a tree that passes MaxDepth.
 	ErrTooDeep = errors.New("folders are nested more than 4096 deep")
-	// ErrTooMany reports a tree that passes MaxEntries.
-	ErrTooMany = errors.New("there are more than 1000000 entries")
+	// errTooMany reports a tree that passes maxEntries.
+	errTooMany = errors.New("there are more than 1000000 entries")
 	// ErrNotRegular reports that something else stands where a file was expected.
 	ErrNotRegular = errors.New("not a regular file")
 )
@@ -206,9 +206,9 @@ func (d *Dir) Attr(name, attr string) (value string, ok bool) {
 
 // Names lists the folder in byte order.
 func (d *Dir) Names() ([]string, error) {
-	names, more, err := d.list(MaxEntries)
+	names, more, err := d.list(maxEntries)
 	if more {
-		return nil, ErrTooMany
+		return nil, errTooMany
 	}
 	slices.Sort(names)
 	return names, err

@@ -25,7 +25,7 @@ func (d *Dir) List() ([]Listed, error) {
 	buf := listBuffers.Get().(*[8192]byte)
 	defer listBuffers.Put(buf)
 	var entries []Listed
-	for len(entries) <= MaxEntries {
+	for len(entries) <= maxEntries {
 		n, err := unix.Getdents(d.fd, buf[:])
 		switch {
 		case errors.Is(err, unix.EINTR):
@@ -53,5 +53,5 @@ func (d *Dir) List() ([]Listed, error) {
 			entries = append(entries, e)
 		}
 	}
-	return nil, ErrTooMany
+	return nil, errTooMany
 }

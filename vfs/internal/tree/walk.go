@@ -18,8 +18,8 @@ func (b *Budget) Spend(path string) error {
 	b.entries++
 	b.bytes += len(path)
 	switch {
-	case b.entries > MaxEntries:
-		return ErrTooMany
+	case b.entries > maxEntries:
+		return errTooMany
 	case b.bytes > maxPathBytes:
 		return errPathBytes
 	}

@@ -18,8 +18,8 @@ import (
 
 // Each Reply reports these as its use.
 const (
-	InputTokens  = 100
-	OutputTokens = 10
+	inputTokens  = 100
+	outputTokens = 10
 )
 
 // A Request is what either API was sent.

@@ -53,7 +53,7 @@ func (r Reply) message(stop string, earlier int) object {
 	}
 	return object{
 		"id": "msg_1", "type": "message", "role": "assistant", "model": "scripted", "content": blocks, "stop_reason": stop, "stop_sequence": nil,
-		"usage": object{"input_tokens": InputTokens, "output_tokens": OutputTokens},
+		"usage": object{"input_tokens": inputTokens, "output_tokens": outputTokens},
 	}
 }
 
@@ -67,6 +67,6 @@ func (r Reply) completion(stop string, earlier int) object {
 	return object{
 		"id": "chatcmpl-1", "object": "chat.completion", "created": 1, "model": "scripted",
 		"choices": []object{{"index": 0, "message": message, "finish_reason": stop}},
-		"usage":   object{"prompt_tokens": InputTokens, "completion_tokens": OutputTokens, "total_tokens": InputTokens + OutputTokens},
+		"usage":   object{"prompt_tokens": inputTokens, "completion_tokens": outputTokens, "total_tokens": inputTokens + outputTokens},
 	}
 }

@@ -16,8 +16,8 @@ import (
 )
 
 const (
-	// MaxSize is what the entries may take together.
-	MaxSize = 1 << 30
+	// maxSize is what the entries may take together.
+	maxSize = 1 << 30
 
 	draftPrefix = "draft-"
 	// A draft of this age has been left by a process that was killed.
@@ -35,7 +35,7 @@ func In(images string) Cache {
 	if images == "" {
 		return Cache{}
 	}
-	return Cache{filepath.Join(images, "compiled", "v1"), MaxSize}
+	return Cache{filepath.Join(images, "compiled", "v1"), maxSize}
 }
 
 func (c Cache) path(hash [32]byte) string { return filepath.Join(c.dir, hex.EncodeToString(hash[:])) }

@@ -9,8 +9,8 @@ import (
 	"github.com/cordon-run/cordon/sandbox/wasm/internal/link"
 )
 
-// MaxFiles bounds a module's descriptors.
-const MaxFiles = 1000
+// maxFiles bounds a module's descriptors.
+const maxFiles = 1000
 
 type kind uint8
 

@@ -105,7 +105,7 @@ func (s *System) pathOpen(a args) syscall.Errno {
 	result, fd := s.Memory.at(a.u32(8), 4), s.free()
 	if errno != 0 {
 		return errno
-	} else if fd >= MaxFiles {
+	} else if fd >= maxFiles {
 		return unix.EMFILE
 	}
 	f := &file{flags: uint16(a[7])}

@@ -16,8 +16,8 @@ import (
 	"go.yaml.in/yaml/v4"
 )
 
-// MaxDepth is how deep lists and mappings may nest.
-const MaxDepth = 16
+// maxDepth is how deep lists and mappings may nest.
+const maxDepth = 16
 
 // A Doc is a parsed file.
 type Doc struct {
@@ -93,7 +93,7 @@ func checkPlain(n *yaml.Node, depth int) *Error {
 		return &Error{n.Line, n.Column, `anchors and aliases are not supported; write the value out, in quotes if it begins with "&" or "*"`}
 	case n.Style&yaml.TaggedStyle != 0:
 		return &Error{n.Line, n.Column, `tags are not supported; put a value that begins with "!" in quotes`}
-	case depth > MaxDepth:
+	case depth > maxDepth:
 		return &Error{n.Line, n.Column, tooDeep()}
 	}
 	for _, child := range n.Content {
@@ -105,7 +105,7 @@ func checkPlain(n *yaml.Node, depth int) *Error {
 }
 
 func tooDeep() string {
-	return fmt.Sprintf("this is nested more than %d deep; look for brackets that are not closed", MaxDepth)
+	return fmt.Sprintf("this is nested more than %d deep; look for brackets that are not closed", maxDepth)
 }
 
 // IsNull reports whether n is a value left out, or written as null or ~.

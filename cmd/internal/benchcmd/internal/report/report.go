@@ -147,7 +147,7 @@ type Verdict string
 // Unmeasured is for want of a peer, or of samples.
 const (
 	Met        Verdict = "met"
-	Missed     Verdict = "MISSED"
+	missed     Verdict = "MISSED"
 	Unmeasured Verdict = "not measured"
 )
 
@@ -159,7 +159,7 @@ func (r *Report) Judge(t Target) {
 	case t.AtLeast && *t.Figure >= t.Bound, !t.AtLeast && *t.Figure <= t.Bound:
 		t.Verdict = Met
 	default:
-		t.Verdict = Missed
+		t.Verdict = missed
 	}
 	r.Targets = append(r.Targets, t)
 }
