@@ -11,7 +11,7 @@ export GOFLAGS := $(if $(findstring -dwarf,$(GOFLAGS)),,$(QUICK)) $(GOFLAGS)
 BIN := bin
 ARCHS := amd64 arm64
 
-.PHONY: build programs dist image demo test test-all test-dist soak test-vm test-firecracker lint bench clean
+.PHONY: build programs dist image demo test test-all test-dist fuzz soak test-vm test-firecracker lint bench clean
 
 # Static binaries in bin/. Root's sandboxes run the agent as another user.
 # The interpreter carries no version: compiled code is cached by its hash.
@@ -51,12 +51,18 @@ test-dist:
 	$(MAKE) dist ARCHS=$$(go env GOHOSTARCH)
 	scripts/dist/test.sh
 
+# Each fuzz target in turn.
+FUZZTIME := 30s
+fuzz:
+	scripts/fuzz.sh $(FUZZTIME)
+
 # 1,000 kills in three tiers, and then 100,000 calls. The container tier needs root.
 SEED := 1
 SOAK := CGO_ENABLED=0 CORDON_TEST_BIN=$(CURDIR)/bin go test -trimpath -count=1 -timeout=0 -v ./cmd/internal/soaktest
 soak: build
 	scripts/need.sh qemu mmdebstrap containerd runc
-	$(SOAK) -seed $(SEED) -kills 920
+	$(SOAK) -seed $(SEED) -kills 920 -run Kills
+	$(SOAK) -seed $(SEED) -kills 200 -skip Kills
 	$(SOAK) -seed $(SEED) -kills 60 -run Kills -tier container
 	$(SOAK) -seed $(SEED) -kills 20 -run Kills -tier microvm
 	$(SOAK) -run '^$$' -bench . -benchtime 100000x

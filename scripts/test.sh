@@ -47,7 +47,7 @@ export CORDON_TEST_IMAGES=${CORDON_TEST_IMAGES:-$kept/first}
 race=-race
 # Many tests mostly wait, and so would each program at its end, for a second.
 # The other variables are for the compiler alone. Vetting is part of "make lint".
-go_test() { GORACE=atexit_sleep_ms=0 GOGC=400 GOMEMLIMIT=2GiB go test $race -vet=off -exec 'env -u GOGC -u GOMEMLIMIT -u GOFLAGS' -count=1 -timeout=20m -p $(($(nproc) + 1)) "$@"; }
+go_test() { GORACE=atexit_sleep_ms=0 GOGC=400 GOMEMLIMIT=2GiB go test $race -vet=off -exec 'env -u GOGC -u GOMEMLIMIT -u GOFLAGS' -count=1 -timeout=25m -p $(($(nproc) + 1)) "$@"; }
 
 # The slowest go first, so that the rest run beside them.
 slow=(./cmd/cordon ./vfs ./sandbox/container ./sandbox/namespace)
@@ -80,22 +80,24 @@ run_second() {
 	local same='cmd/internal/(audit.*|clienttest|console|httpapi|mcp.*|model.*|store|watch)|scripts/.*|sandbox/internal/seccomp|supervisor/(policy|audit).*|netpolicy.*|images/wasm.*'
 	mapfile -t others < <(printf '%s\n' "${packages[@]}" | grep -vE "/(sandbox/microvm|$same)$")
 	local alike='TestSecretsReachOnlyTheirHosts|TestSchemathesis|TestThe(Python|TypeScript)Example|TestARunOfFewRounds|TestDamagedDatabases|TestInterpretersAndDeclaredTools'
-	go_test -exec "$2" -skip "$alike|./^microvm\$" "${slow[@]}" "${others[@]}" || status=$?
+	go_test -p "$(nproc)" -exec "$2" -skip "$alike|./^microvm\$" "${slow[@]}" "${others[@]}" || status=$?
 	wait $vms && return $status
 }
 
+# Much of either half waits for a disk or a process, so the two run together.
 if [ "$(id -u)" = 0 ]; then
-	run_first root
 	lend_containerd 61234
 	install -d -o 61234 -g 61234 "$kept/second"
-	CORDON_TEST_IMAGES=$kept/second run_second "an ordinary user" "$PWD/scripts/as-user.sh"
-	exit
-fi
-! sudo -n true 2>/dev/null || lend_containerd "$(id -u)" sudo -n
-run_first "$(id -un)"
-if sudo -n true 2>/dev/null; then
-	run_second root "sudo -n env PATH='$PATH' CI=${CI-} CORDON_TEST_BIN=$CORDON_TEST_BIN CORDON_TEST_CLIENTS=$CORDON_TEST_CLIENTS PYTHONDONTWRITEBYTECODE=1 CORDON_TEST_IMAGES=/var/cache/cordon-test-images"
+	CORDON_TEST_IMAGES=$kept/second run_second "an ordinary user" "$PWD/scripts/as-user.sh" >"$shared/second" 2>&1 &
+	unset CORDON_TEST_CONTAINERD
+elif sudo -n true 2>/dev/null; then
+	lend_containerd "$(id -u)" sudo -n
+	run_second root "sudo -n env PATH='$PATH' CI=${CI-} CORDON_TEST_BIN=$CORDON_TEST_BIN CORDON_TEST_CLIENTS=$CORDON_TEST_CLIENTS PYTHONDONTWRITEBYTECODE=1 CORDON_TEST_IMAGES=/var/cache/cordon-test-images" >"$shared/second" 2>&1 &
 else
-	echo "== Tests as root: skipped, since sudo needs a password or is missing"
-	[ -z "${CI-}" ]
+	{ echo "== Tests as root: skipped, since sudo needs a password or is missing" && [ -z "${CI-}" ]; } >"$shared/second" &
 fi
+second=$! status=0
+run_first "$(id -un)" || status=$?
+wait $second || status=$?
+cat "$shared/second"
+exit $status
