@@ -30,7 +30,7 @@ type client struct {
 	// logged holds the calls that said they had added their id to the session's log.
 	logged, granted []string
 	// applied is the last generation that is known to be on the host.
-	applied, applies int
+	applied, applies, acknowledged int
 }
 
 func (s *server) newClient(name string, seed uint64) *client {
@@ -107,8 +107,8 @@ func (c *client) step() error {
 
 func (c *client) apply(generation int) error {
 	_, err := c.Apply(c.Context(), c.session, api.ApplyRequest{})
-	if p, refused := errors.AsType[*api.Problem](err); refused && p.Code != api.Busy {
-		return fmt.Errorf("apply: %w", err)
+	if err == nil {
+		c.acknowledged++
 	}
 	// Whatever became of it, the host is whole once a server answers.
 	if _, err := persist(c, c.Info); err != nil {
@@ -123,13 +123,16 @@ func (c *client) apply(generation int) error {
 	case slices.Equal(found, []string{fmt.Sprint(generation)}):
 		c.applied, c.applies = generation, c.applies+1
 	case err == nil || !slices.Equal(found, []string{fmt.Sprint(c.applied)}):
-		return fmt.Errorf("applying %d over %d gave the error %v, and the host has %q", generation, c.applied, err, found) //nolint:errorlint // It may be nil.
+		c.Errorf("applying %d over %d gave the error %v, and the host has %q", generation, c.applied, err, found)
+	}
+	if p, refused := errors.AsType[*api.Problem](err); refused && p.Code != api.Busy {
+		return fmt.Errorf("apply: %w", err)
 	}
 	return nil
 }
 
-// verify is for when the kills are over. recorded holds the calls whose result is in the audit log.
-func (c *client) verify(recorded map[string]bool) {
+// verify is for when the kills are over. recorded is from audited.
+func (c *client) verify(recorded map[string]int) {
 	ctx := c.Context()
 	for _, was := range c.results {
 		now, err := c.Call(ctx, c.session, was.ID)
@@ -142,7 +145,7 @@ func (c *client) verify(recorded map[string]bool) {
 		if was.Status != supervisor.OK {
 			continue
 		}
-		if !recorded[c.session+" "+was.ID] {
+		if recorded[c.session+" "+was.ID] == 0 {
 			c.Errorf("the audit log lacks the result of %s of %s", was.ID, c.name)
 		}
 		if c.short && strings.Contains(was.Content, "could not be collected") {
@@ -153,8 +156,11 @@ func (c *client) verify(recorded map[string]bool) {
 			c.Errorf("%s of %s said %q, and has the artifacts %v, with %q", was.ID, c.name, was.Content, was.Artifacts, &file)
 		}
 	}
+	if n := recorded[c.session+" apply"]; n < c.acknowledged {
+		c.Errorf("the audit log has %d of the %d applies of %s", n, c.acknowledged, c.name)
+	}
 	for _, id := range c.granted {
-		if a, err := c.Approval(ctx, id); err != nil || a.By == "" {
+		if a, err := c.Approval(ctx, id); err != nil || a.By == "" || recorded[c.session+" "+id] == 0 {
 			c.Errorf("the approval %s is %+v, with the error %v", id, a, err)
 		}
 	}

@@ -41,6 +41,7 @@ func TestDamagedDatabases(t *testing.T) {
 					t.Errorf("%s, with %s damaged: %v: %s", args, name, err, out)
 				}
 			}
+			s.awaitQuiet() // A keeper outlives its command, with the databases open.
 		}
 		if !named {
 			t.Errorf("no damage to %s was noticed", name)

@@ -14,8 +14,6 @@ import (
 	"testing"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/cordon-run/cordon/sandbox/container/containerdtest"
 	"github.com/cordon-run/cordon/supervisor/audit"
 )
@@ -27,10 +25,6 @@ var (
 )
 
 func TestKills(t *testing.T) {
-	// What a killed server leaves running then shows below this process.
-	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
-		t.Fatal(err)
-	}
 	s, random, pace := newServer(t, "--tier", *tier), rand.New(rand.NewPCG(*seed, 0)), 300*time.Millisecond
 	victims := map[string]func() bool{
 		"server": func() bool { s.kill(); s.launch(); return true },
@@ -76,7 +70,7 @@ func TestKills(t *testing.T) {
 	working.Wait()
 	s.await()
 
-	recorded := s.auditedResults()
+	recorded := s.audited()
 	for _, c := range clients {
 		c.verify(recorded)
 		t.Logf("%s: %d results, %d of them ok; %d approvals; %d applies", c.name, len(c.results), len(c.logged), len(c.granted), c.applies)
@@ -97,17 +91,22 @@ func (s *server) killOne(name string, random *rand.Rand) (killed bool) {
 	return killed
 }
 
-// auditedResults verifies the log, and names its results by session and call.
-func (s *server) auditedResults() map[string]bool {
+// audited verifies the log. It counts each session's applies, and its results and approvals by their ids.
+func (s *server) audited() map[string]int {
 	log, err := audit.Open(s.dir + "/state")
 	s.must(err)
 	defer func() { s.must(log.Close()) }()
 	_, err = log.Verify()
 	s.must(err)
-	results := map[string]bool{}
+	results := map[string]int{}
 	for entry, err := range log.Records(audit.Filter{}) {
-		if s.must(err); entry.Result != nil {
-			results[entry.Session+" "+entry.CallID] = true
+		switch s.must(err); {
+		case entry.Result != nil:
+			results[entry.Session+" "+entry.CallID]++
+		case entry.Approval != nil:
+			results[entry.Session+" "+entry.Approval.ID]++
+		case entry.Apply != nil && entry.Apply.Error == "":
+			results[entry.Session+" apply"]++
 		}
 	}
 	return results
@@ -121,7 +120,23 @@ func (s *server) removeAll() {
 	}
 }
 
+func (s *server) awaitQuiet() {
+	s.eventually("no process is left", func() bool {
+		left := 0
+		for _, p := range descendants(os.Getpid()) {
+			if forgotten(p) && p.Kill() == nil {
+				s.Log("containerd had forgotten a shim")
+			} else if p.name != "containerd" {
+				left++
+			}
+			_ = p.Release()
+		}
+		return left == 0
+	})
+}
+
 func (s *server) checkLeftovers() {
+	s.awaitQuiet()
 	for _, pattern := range []string{"escaped", "sessions/*", "kept/*", "apply/*", "server/run/*"} {
 		if left, _ := filepath.Glob(s.dir + "/state/" + pattern); len(left) > 0 {
 			s.Errorf("left behind: %v", left)
@@ -135,18 +150,11 @@ func (s *server) checkLeftovers() {
 	if mounts, err := os.ReadFile("/proc/self/mountinfo"); err != nil || strings.Contains(string(mounts), s.dir+"/state/") {
 		s.Errorf("the host has a mount in %s, or the error %v", s.dir, err)
 	}
-	s.eventually("no process is left", func() bool {
-		left := 0
-		for _, p := range descendants(os.Getpid()) {
-			if forgotten(p) && p.Kill() == nil {
-				s.Log("containerd had forgotten a shim")
-			} else if p.name != "containerd" {
-				left++
-			}
-			_ = p.Release()
+	for _, cgroup := range s.cgroups {
+		if _, err := os.Stat(cgroup); err == nil {
+			s.Errorf("the cgroup %s is left", cgroup)
 		}
-		return left == 0
-	})
+	}
 }
 
 // forgotten reports an empty shim whose bundle containerd has deleted. It may do that if it

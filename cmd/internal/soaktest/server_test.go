@@ -12,6 +12,8 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/cordon-run/cordon/sandbox/sandboxtest"
 	"github.com/cordon-run/cordon/supervisor/api"
 	"github.com/cordon-run/cordon/vfs"
@@ -32,12 +34,16 @@ type server struct {
 	process     *exec.Cmd
 	// short says that it may run out of something.
 	short bool
+	// cgroups are those that its sandboxes had when it was ended.
+	cgroups []string
 }
 
 func newServer(t testing.TB, flags ...string) *server {
 	bin, err := sandboxtest.Binaries()
 	s := &server{TB: t, cordon: bin + "/cordon", flags: flags}
 	s.must(err)
+	// What a killed server leaves running then shows below this process.
+	s.must(unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0))
 	// A socket's path must be short.
 	s.dir, err = os.MkdirTemp("", "soak")
 	s.must(err)
@@ -111,7 +117,16 @@ func (s *server) await() {
 	})
 }
 
+func (s *server) noteCgroups() {
+	records, _ := filepath.Glob(s.dir + "/state/*/*/cgroups")
+	for _, record := range records {
+		text, _ := os.ReadFile(record) // Its session may just have ended.
+		s.cgroups = append(s.cgroups, strings.Fields(string(text))...)
+	}
+}
+
 func (s *server) kill() {
+	s.noteCgroups()
 	s.must(s.process.Process.Kill())
 	if _ = s.process.Wait(); s.process.ProcessState.Exited() {
 		s.Errorf("the server had ended by itself:\n%s", s.logged())
@@ -120,6 +135,7 @@ func (s *server) kill() {
 }
 
 func (s *server) stop() {
+	s.noteCgroups()
 	s.must(s.process.Process.Signal(syscall.SIGTERM))
 	if err := s.process.Wait(); err != nil {
 		s.Errorf("the server ended with %v:\n%s", err, s.logged())

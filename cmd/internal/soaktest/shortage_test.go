@@ -1,7 +1,6 @@
 package soaktest
 
 import (
-	"errors"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -14,7 +13,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/cordon-run/cordon/supervisor"
-	"github.com/cordon-run/cordon/supervisor/api"
 )
 
 // A server that runs short may refuse, or own up in a result. It must not die, lose
@@ -25,7 +23,7 @@ func (s *server) endure(begin func(*rand.Rand) (end func())) {
 	s.await()
 	c, random, troubles := s.newClient("one", *seed), rand.New(rand.NewPCG(*seed, 0)), 0
 	for round := 0; (round < *kills/2 || troubles == 0) && !s.Failed(); round++ {
-		stepped := make(chan error)
+		stepped, before := make(chan error), len(c.results)
 		go func() {
 			var err error
 			for i := 0; i < 3 && err == nil; i++ {
@@ -37,11 +35,9 @@ func (s *server) endure(begin func(*rand.Rand) (end func())) {
 		end := begin(random)
 		time.Sleep(50 * time.Millisecond)
 		end()
-		err := <-stepped
-		if _, refused := errors.AsType[*api.Problem](err); refused || slices.ContainsFunc(c.results, func(r supervisor.Result) bool { return r.IsError }) {
+		// A request may fail in any way. What must hold whatever it says, the client checks by itself.
+		if <-stepped != nil || slices.ContainsFunc(c.results[before:], func(r supervisor.Result) bool { return r.IsError }) {
 			troubles++
-		} else if err != nil {
-			s.Error(err)
 		}
 		// What follows a shortage may have been begun during it.
 		s.eventually("a call works again", func() bool { return c.step() == nil && !c.results[len(c.results)-1].IsError })
@@ -49,7 +45,7 @@ func (s *server) endure(begin func(*rand.Rand) (end func())) {
 	s.kill()
 	s.launch()
 	s.await()
-	c.verify(s.auditedResults())
+	c.verify(s.audited())
 	s.Logf("%d results, %d of them ok", len(c.results), len(c.logged))
 	s.removeAll()
 	s.stop()
