@@ -34,7 +34,7 @@ const (
 // an empty one it denies every host.
 type Policy struct {
 	Mode Mode `json:"mode,omitempty"`
-	// Each list holds entries in a form that Canonical takes. One without a
+	// Each list holds entries in a form that CanonicalEntry takes. One without a
 	// port means 80 and 443, but in Deny it means every port.
 	Allow []string `json:"allow,omitempty"`
 	Ask   []string `json:"ask,omitempty"`

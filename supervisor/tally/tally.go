@@ -1,4 +1,4 @@
-// Package tally has the counters that quotas and breakers are made of. They can be stored as JSON.
+// Package tally has the counters that quotas and brakes are made of. They can be stored as JSON.
 package tally
 
 import (

@@ -5,10 +5,10 @@ import { request } from "../../lib/api.js";
 /** @typedef {{line: number, subject: string, expect: string, got: string, rule: string, passed: boolean}} TestResult */
 /** @typedef {{ok: boolean, file: string, ceiling?: string, rules: number, errors: Fault[], warnings: Fault[], tests: TestResult[]}} Check */
 /** @typedef {{action: string, tier?: string, image?: string, grants?: string[], rule: string}} Ruling */
-/** @typedef {{kind: string, old: Ruling, new: Ruling, count: number, examples: {what: string, count: number, seq: number}[]}} Difference */
+/** @typedef {{kind: string, old: Ruling, new: Ruling, count: number, examples: {what: string, count: number, seq: number}[]}} ReplayDifference */
 /**
  * @typedef {{against: "saved" | "log", calls: number, connections: number, different: number,
- *   overruled: number, unjudged: number, masked: number, partial?: boolean, differences: Difference[]}} Replay
+ *   overruled: number, unjudged: number, masked: number, partial?: boolean, differences: ReplayDifference[]}} Replay
  */
 /** @typedef {{host: string, port: number, count: number, time: string, session: string, seq: number, reason: string, entry?: string, obstacle?: string}} BlockedHost */
 /** @typedef {{seq: number, time: string, via: string, author?: string, detail?: string, version: string}} Version */

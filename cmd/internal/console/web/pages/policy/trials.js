@@ -10,7 +10,7 @@ import { badge, command, explain, notice, segmented, status } from "../../lib/wi
 /** @import { Child } from "../../lib/dom.js" */
 /** @import { Page } from "../../lib/router.js" */
 /** @import { Decision } from "../../lib/types.js" */
-/** @import { Check, Difference, Replay, Ruling } from "./api.js" */
+/** @import { Check, ReplayDifference, Replay, Ruling } from "./api.js" */
 /** @import { Editor } from "./editor.js" */
 
 /** @param {string} name @param {string} title @param {Child} aside @param {Child[]} content */
@@ -130,7 +130,7 @@ function replayed(r) {
   ];
 }
 
-/** @param {Difference} d */
+/** @param {ReplayDifference} d */
 function difference(d) {
   const settings = (/** @type {Ruling} */ r) => [r.tier, r.image, ...(r.grants ?? [])].filter(Boolean).join(", ");
   const moved = d.old.action !== "deny" && d.new.action !== "deny" && settings(d.old) !== settings(d.new);
