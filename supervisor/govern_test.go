@@ -235,14 +235,14 @@ func TestACallThatCannotBeRecordedDoesNotRun(t *testing.T) {
 	}
 }
 
-// A brake closes the log when a call prints.
-type breaker struct{ log *audit.Log }
+// A logCloser closes the log when a call prints.
+type logCloser struct{ log *audit.Log }
 
-func (b breaker) Write(p []byte) (int, error) { return len(p), b.log.Close() }
+func (b logCloser) Write(p []byte) (int, error) { return len(p), b.log.Close() }
 
 func TestAResultIsRecordedOnceTheLogWorksAgain(t *testing.T) {
 	s := open(t, SessionOptions{})
-	call := Call{ID: "late", Name: "Bash", Input: []byte(`{"command": "echo"}`), Stdout: breaker{s.sup.log}}
+	call := Call{ID: "late", Name: "Bash", Input: []byte(`{"command": "echo"}`), Stdout: logCloser{s.sup.log}}
 	expect(t, s.Do(t.Context(), call), OK, "not recorded yet")
 	s.sup.opening.Lock()
 	s.sup.log = nil

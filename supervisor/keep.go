@@ -147,7 +147,7 @@ func readRecord(dir string) (r keptRecord, data []byte, err error) {
 	case r.Version > keptVersion:
 		return r, nil, errors.New("it was kept by a newer version of Cordon; use that version")
 	case err != nil || r.Version < 1:
-		return r, nil, fmt.Errorf("%s is damaged", path)
+		return r, nil, fmt.Errorf("%s is damaged; the files that the session changed are in %s/{layer0/upper,workspace}", path, dir)
 	}
 	return r, data, nil
 }

@@ -138,7 +138,7 @@ func (s *Session) openFiles(o SessionOptions, open opener) (err error) {
 	s.quota = vfs.NewQuota(s.dir.Path, s.disk, growing...)
 	workspace := vfs.Options{
 		Dir: s.dir.Path, Source: o.Workspace, Mode: o.Mode, Mounts: o.Mounts, Rules: s.rules,
-		Hidden: s.spec.Hidden, Home: os.Getenv("HOME"), Journal: home.Journal(), Protected: append(protected, s.obeyed(current)...),
+		Hidden: s.spec.Hidden, Home: os.Getenv("HOME"), Journal: home.Journal(), Recovered: s.sup.recordRecovery, Protected: append(protected, s.obeyed(current)...),
 		Shares: o.Shares, Keep: o.Keep, FlushLater: later, CheckpointBytes: s.disk,
 	}
 	if s.workspace, err = open(workspace); err != nil {

@@ -23,6 +23,19 @@ func (s *Supervisor) Audit() (*audit.Log, error) {
 	return s.log, err
 }
 
+// Record adds to the log something that has happened. If that fails, it is tried again until the Supervisor is closed.
+func (s *Supervisor) Record(r audit.Record) error {
+	err := s.append(r)
+	if err != nil {
+		s.owe(r)
+	}
+	return err
+}
+
+func (s *Supervisor) recordRecovery(folder string, written []string) {
+	_ = s.Record(audit.Record{Apply: &audit.Apply{Workspace: folder, Paths: written, Recovered: true}}) // The user is told of the apply itself.
+}
+
 // record fills in the session and, unless it is set, the policy.
 func (s *Session) record(records ...audit.Record) error {
 	for i := range records {
@@ -38,11 +51,7 @@ func (s *Session) sign(r *audit.Record) {
 // recordPast is for what has happened whether or not it is recorded, and so is tried again.
 func (s *Session) recordPast(r audit.Record) error {
 	s.sign(&r)
-	err := s.sup.append(r)
-	if err != nil {
-		s.sup.owe(r)
-	}
-	return err
+	return s.sup.Record(r)
 }
 
 // adopt tells the log what a policy says of retention and secrets.

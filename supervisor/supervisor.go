@@ -88,7 +88,7 @@ func New(c Config) (*Supervisor, error) {
 	if c.Pull != nil {
 		s.fetch = func(ctx context.Context, image string) error { return c.Pull(ctx, s.images, image) }
 	}
-	if s.notes, err = vfs.Recover(home.Journal()); err != nil {
+	if s.notes, err = vfs.Recover(home.Journal(), s.recordRecovery); err != nil {
 		s.notes = append(s.notes, "An interrupted apply could not be finished: "+err.Error())
 	}
 	go func() {

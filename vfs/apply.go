@@ -228,9 +228,11 @@ func (v *view) remember(d overlay.Diff, now tree.Info) {
 // had changed nothing yet, and returns sentences that tell the user so. It keeps
 // what the host has changed since, and leaves running applies alone. With
 // nothing to do, it costs one system call.
-func Recover(journalDir string) ([]string, error) {
+//
+// finished, if not nil, is told of each apply that it has finished.
+func Recover(journalDir string, finished func(folder string, written []string)) ([]string, error) {
 	if journalDir == "" {
 		return nil, nil
 	}
-	return journal.Recover(journalDir)
+	return journal.Recover(journalDir, finished)
 }

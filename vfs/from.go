@@ -28,6 +28,9 @@ func (w *Workspace) openFrom(from *Workspace) error {
 		if err == nil {
 			at, err = from.readState(cp.ID)
 		}
+		if err == nil {
+			err = from.check(cp.ID, at, false)
+		}
 		if err != nil {
 			return err
 		}

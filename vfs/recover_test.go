@@ -79,10 +79,11 @@ func killedApply(t *testing.T, folder string, event int) *fixture {
 // script had been run on it.
 func wantRecovery(t *testing.T, f *fixture, script string, says ...string) {
 	t.Helper()
-	said, err := vfs.Recover(f.opts.Journal)
+	var told []string
+	said, err := vfs.Recover(f.opts.Journal, func(_ string, written []string) { told = written })
 	must(t, err)
-	if len(said) != len(says) {
-		t.Fatalf("said %q, want %q", said, says)
+	if len(said) != len(says) || len(said) > 0 && strings.Contains(said[0], "finished") != (len(told) > 0) {
+		t.Fatalf("said %q and told of %q, want %q", said, told, says)
 	}
 	for i := range said {
 		wantError(t, errors.New(said[i]), says[i])
@@ -117,7 +118,7 @@ func TestRecoverLeavesALiveApplyAlone(t *testing.T) {
 	cmd := startApplier(t, f, "m", unix.IN_MOVED_TO, unix.SIGSTOP)
 	var info unix.Siginfo
 	errWait := unix.Waitid(unix.P_PID, cmd.Process.Pid, &info, unix.WSTOPPED|unix.WEXITED|unix.WNOWAIT, nil)
-	said, err := vfs.Recover(f.opts.Journal)
+	said, err := vfs.Recover(f.opts.Journal, nil)
 	must(t, errors.Join(errWait, err, cmd.Process.Kill()))
 	wantError(t, cmd.Wait(), "killed")
 	wantList(t, "said", said)
@@ -132,11 +133,11 @@ func TestRecoverGivesUpOnAReplacedFolder(t *testing.T) {
 
 func TestRecoverKeepsRecordsThatItCannotRead(t *testing.T) {
 	dir := tempDir(t)
-	said, err := vfs.Recover(dir + "/missing")
+	said, err := vfs.Recover(dir+"/missing", nil)
 	must(t, err)
 	wantList(t, "said", said)
 	shell(t, dir, "mkdir pending; cd pending; echo cordon-apply 2 >a; printf 'cordon-apply 1\nnonsense\n' >b; printf cordon-ap >cut-short")
-	said, err = vfs.Recover(dir)
+	said, err = vfs.Recover(dir, nil)
 	must(t, err)
 	wantError(t, errors.New(strings.Join(said, " ")), "another version", "damaged")
 	wantList(t, "kept", strings.Fields(shell(t, dir, "ls pending")), "a", "b")

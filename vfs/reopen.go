@@ -30,7 +30,7 @@ func (w *Workspace) reopen() error {
 		return err
 	}
 	if err := record.Read(w.saved(stateFile), stateFile, w.fields); err != nil {
-		return err
+		return fmt.Errorf("%w; the files that it changed are in %s", err, filepath.Join(w.opts.Dir, "{layer0/upper,"+emptyFolder+"}"))
 	}
 	w.kept, w.savedSum = true, sha256.Sum256(record.Encode(stateFile, w.fields))
 	for i := range w.layers {
@@ -54,7 +54,7 @@ func (w *Workspace) reopen() error {
 	w.index = git.IndexFrom(w.saved(indexFile))
 	if w.applying {
 		// It may have been killed since this process last looked.
-		said, err := Recover(w.opts.Journal)
+		said, err := Recover(w.opts.Journal, w.opts.Recovered)
 		if w.notes = append(w.notes, said...); err != nil {
 			return err
 		}

@@ -19,6 +19,9 @@ func (w *Workspace) Rollback(idOrName string) error {
 		return err
 	}
 	s, err := w.readState(cp.ID)
+	if err == nil {
+		err = w.check(cp.ID, s, true)
+	}
 	if err != nil {
 		return err
 	}
@@ -29,6 +32,30 @@ func (w *Workspace) Rollback(idOrName string) error {
 		return err
 	}
 	return w.rollBack(s)
+}
+
+// check comes before anything is replaced by a state: in this workspace, or else in a new one.
+func (w *Workspace) check(id string, s *state, here bool) error {
+	store, err := history.Open(context.Background(), w.saved(dataFolder))
+	if err != nil {
+		return err
+	}
+	defer store.Close()
+	for _, v := range w.layered() {
+		var upper *tree.Cursor
+		if here {
+			upper = v.upper.Cursor()
+			defer upper.Close()
+		}
+		if err := store.Check(upper, s.layers[v.layer].root, ""); err != nil {
+			return unusable(id, err)
+		}
+	}
+	return nil
+}
+
+func unusable(checkpoint string, why error) error {
+	return fmt.Errorf("the checkpoint %s cannot be used, and nothing was changed: %w; remove that checkpoint", checkpoint, why)
 }
 
 // ready makes sure that the changes are fit to be used. It needs mu.

@@ -57,7 +57,10 @@ func (s *state) trees() (roots []*history.Entry) {
 func (w *Workspace) readState(id string) (*state, error) {
 	s := &state{layers: map[int]layerState{}}
 	if id != startID {
-		return s, record.Read(w.saved(statesFolder+"/"+id), stateKind, s.fields)
+		if err := record.Read(w.saved(statesFolder+"/"+id), stateKind, s.fields); err != nil {
+			return nil, unusable(id, err)
+		}
+		return s, nil
 	}
 	for _, v := range w.layered() {
 		// It is root's again if Cordon is, as in a new workspace.
@@ -129,7 +132,8 @@ func (w *Workspace) addToStore(ctx context.Context, add func(*history.Store) err
 		err = refusal{errNoRoom, fmt.Sprintf("the session's checkpoints would take more than their limit of %d MiB (--disk); "+
 			"remove some, or delete large files", w.opts.CheckpointBytes>>20)}
 	}
-	return errors.Join(err, w.collect())
+	_ = w.collect() // It is still marked as due, and may only meet the same fault.
+	return err
 }
 
 // collect removes the states and contents that no checkpoint uses.

@@ -56,6 +56,8 @@ type Options struct {
 	// Journal is where Apply keeps the records that Recover needs. It outlives
 	// the session, and is made when first needed.
 	Journal string
+	// Recovered is for Recover, should Reopen need that.
+	Recovered func(folder string, written []string)
 	// Protected lists absolute host paths that Apply holds back, besides git's.
 	Protected []string
 	Rules     Rules

@@ -65,3 +65,15 @@ func (u *user) revive(home string) {
 		u.must(os.WriteFile(path, binary.BigEndian.AppendUint32(data, crc32.ChecksumIEEE(data)), 0o600))
 	}
 }
+
+func TestDamagedContentIsNotTakenForGood(t *testing.T) {
+	u := newUser(t)
+	u.ok(`cordon session new --name s; cordon session exec s -c 'mkdir out; echo precious | tee f out/a'; cordon session checkpoint s early
+		cordon session exec s -c 'echo later >f'; cd ` + u.state + `
+		for f in artifacts/blobs/* kept/*/saved/history/data/*; do echo preXious >$f; done`)
+	defer u.sh("cordon session rm --force s")
+	u.fails("cordon artifact cat $(ls "+u.state+"/artifacts/blobs)", 125, "is damaged")
+	u.fails("cordon session rollback s early", 125, "is damaged")
+	u.fails("cordon session fork s early", 125, "is damaged")
+	u.prints("cordon session exec s cat f", "later\n")
+}

@@ -109,7 +109,7 @@ func (s *Store) open(r record) (*cache.Entry, Contents) {
 	}
 	c, err := readContents(entry)
 	if err != nil {
-		if errors.Is(err, fs.ErrNotExist) {
+		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, errSettings) {
 			_ = entry.Discard() // So that the next pull makes it anew.
 		}
 		entry.Release()
@@ -126,9 +126,13 @@ func readContents(entry *cache.Entry) (c Contents, err error) {
 	if err != nil {
 		return c, err
 	}
-	err = json.Unmarshal(data, &c)
-	return c, err
+	if json.Unmarshal(data, &c) != nil {
+		return c, errSettings
+	}
+	return c, nil
 }
+
+var errSettings = errors.New("the image's stored settings are damaged")
 
 func unknown(canonical string, records []record) error {
 	want := path.Base(repositoryOf(canonical))

@@ -128,13 +128,19 @@ func TestDamage(t *testing.T) {
 		t.Error("adding it again did not mend it")
 	}
 
+	settings := filepath.Dir(use(t, store, "app").Root) + "/image.json"
+	was, err := os.Stat(settings)
+	check(t, err)
+	check(t, errors.Join(os.WriteFile(settings, make([]byte, was.Size()), 0o644), os.Chtimes(settings, was.ModTime(), was.ModTime())))
+	put(t, store, "app", "x")
+
 	names, _ := filepath.Glob(dir + "/oci/names/*")
 	check(t, os.WriteFile(names[0], []byte("{"), 0o600))
 	put(t, store, "sound", "y")
 	if infos, err := store.List(); len(infos) != 1 || !strings.Contains(fmt.Sprint(err), "is damaged") {
 		t.Errorf("got %+v, %v", infos, err)
 	}
-	_, err := store.Prune(t.Context())
+	_, err = store.Prune(t.Context())
 	check(t, err)
 	if infos, err := store.List(); len(infos) != 1 || err != nil {
 		t.Errorf("got %+v, %v", infos, err)

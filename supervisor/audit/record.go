@@ -132,6 +132,8 @@ type Apply struct {
 	Paths []string `json:"paths,omitempty"`
 	Held  []string `json:"held,omitempty"`
 	Error string   `json:"error,omitempty"`
+	// Recovered says that its process was killed, and a later one finished it. It has no counts and no session.
+	Recovered bool `json:"recovered,omitempty"`
 }
 
 // A PolicyChange is an edit or a reload of a policy.

@@ -42,6 +42,9 @@ func RowOf(e audit.Entry) api.AuditRow {
 	case e.Apply != nil:
 		a := e.Apply
 		r.Summary = join(a.Workspace, fmt.Sprintf("%d added, %d modified, %d deleted", a.Added, a.Modified, a.Deleted), a.Error)
+		if a.Recovered {
+			r.Summary = join(a.Workspace, "finished after its process was killed")
+		}
 		if a.Error != "" {
 			r.Status = "error"
 		}

@@ -58,11 +58,7 @@ func (s *Service) noteKill(id string, k *api.Killed, event, detail string) error
 		return err
 	}
 	s.log.Info("session "+event, "session", id)
-	log, err := s.sup.Audit()
-	if err != nil {
-		return err
-	}
-	return log.Append(audit.Record{Session: id, SessionEvent: &audit.Session{Event: event, Detail: detail}})
+	return s.sup.Record(audit.Record{Session: id, SessionEvent: &audit.Session{Event: event, Detail: detail}})
 }
 
 // letGo suspends a session in whichever process holds it. Who opens it next sees what was stored before.

@@ -82,11 +82,8 @@ func (s *Service) replacePolicy(c Caller, text []byte, version string, via api.V
 	if !revision.Changed {
 		return versionOf(text), err
 	}
-	log, failure := s.sup.Audit()
-	if failure == nil {
-		change := &audit.PolicyChange{File: revision.Policy.File, Summary: "replaced by the token " + c.Name, Old: revision.OldHash, New: revision.NewHash}
-		failure = log.Append(audit.Record{Policy: revision.NewHash, PolicyChange: change})
-	}
+	change := &audit.PolicyChange{File: revision.Policy.File, Summary: "replaced by the token " + c.Name, Old: revision.OldHash, New: revision.NewHash}
+	failure := s.sup.Record(audit.Record{Policy: revision.NewHash, PolicyChange: change})
 	return versionOf(text), cmp.Or(err, unrecorded(failure))
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/cordon-run/cordon/cmd/internal/store"
+	"github.com/cordon-run/cordon/supervisor"
 )
 
 // An origin is the label of a session's folder. It tells the folder from those of
@@ -24,6 +25,9 @@ func (s *Service) adoptStrays() error {
 	for _, id := range ids {
 		var from origin
 		label, unreadable := s.sup.Label(id)
+		if unreadable != nil && !errors.Is(unreadable, supervisor.ErrNoSession) {
+			s.log.Warn("found a session's folder that cannot be read; take what you need from it, and delete it", "error", unreadable)
+		}
 		if unreadable != nil || json.Unmarshal([]byte(label), &from) != nil || from.Maker == "" || s.presence.alive(from.Maker) {
 			continue
 		}

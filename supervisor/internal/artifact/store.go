@@ -15,6 +15,8 @@ package artifact
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
@@ -23,6 +25,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -67,8 +70,9 @@ type Blob struct {
 
 // A Store is a folder of artifacts. It is safe for concurrent use.
 type Store struct {
-	dir    string
-	limits Limits
+	dir      string
+	limits   Limits
+	verified atomic.Pointer[version]
 }
 
 // Open returns the store in dir. It does not touch the disk: the folder is made
@@ -112,8 +116,41 @@ func (s *Store) Get(id string) (*os.File, error) {
 	}
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%w: %s may have expired; run the call that made it again", errNotFound, id)
+	} else if err != nil {
+		return nil, err
 	}
-	return f, err
+	if err := s.verify(f, id); err != nil {
+		f.Close()
+		return nil, err
+	}
+	return f, nil
+}
+
+// A version is one state of a blob's file.
+type version struct {
+	id            string
+	size, changed int64
+}
+
+// verify reads a blob whole, unless it has just done so, as for the page before.
+func (s *Store) verify(f *os.File, id string) error {
+	info, err := f.Stat()
+	if err != nil {
+		return err
+	}
+	now := version{id, info.Size(), info.ModTime().UnixNano()}
+	if last := s.verified.Load(); last != nil && *last == now {
+		return nil
+	}
+	sum := sha256.New()
+	if _, err := io.Copy(sum, io.NewSectionReader(f, 0, now.size)); err != nil {
+		return err
+	}
+	if !strings.HasPrefix(hex.EncodeToString(sum.Sum(nil)), id) {
+		return fmt.Errorf("the artifact %s is damaged; run the call that made it again", f.Name())
+	}
+	s.verified.Store(&now)
+	return nil
 }
 
 func validID(id string) bool {

@@ -67,7 +67,7 @@ func (r *restorer) clear(d *tree.Dir, want *Entry, dir string) error {
 				return err
 			}
 		case e.IsWhiteout() && info.Type() == unix.S_IFCHR:
-		case r.Holds(info.Stamp(), e) && info.Links == 1 && e.Twin == 0 && info.Mode == e.Mode && info.UID == e.UID:
+		case r.stays(info, e):
 			r.met[info.Stamp()] = true
 		default:
 			err = d.RemoveAll(name)
@@ -77,6 +77,11 @@ func (r *restorer) clear(d *tree.Dir, want *Entry, dir string) error {
 		}
 	}
 	return nil
+}
+
+// stays reports a file that is as it should be.
+func (s *Store) stays(info tree.Info, e *Entry) bool {
+	return s.Holds(info.Stamp(), e) && info.Links == 1 && e.Twin == 0 && info.Mode == e.Mode && info.UID == e.UID
 }
 
 func inside(d *tree.Dir, path string, do func(*tree.Dir) error) error {

@@ -138,6 +138,15 @@ func (s *Store) Add(src *os.File, info tree.Info) (string, error) {
 	if err := errors.Join(tree.CopyData(dst, src, info.Size), dst.Close()); err != nil {
 		return "", err
 	}
+	sum, err := s.checksum(a.name)
+	if err == nil {
+		err = unix.Renameat(s.dir.Fd(), a.name, s.dir.Fd(), a.name+"."+sum)
+	}
+	if err != nil {
+		return "", err
+	}
+	a.name += "." + sum
+	s.added[inode] = a
 	s.learn(stamp, a.name)
 	return a.name, nil
 }

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"golang.org/x/sys/unix"
 
@@ -15,8 +16,8 @@ import (
 )
 
 // Recover finishes or undoes the records in dir whose writers have died, and
-// says in sentences what it did.
-func Recover(dir string) ([]string, error) {
+// says in sentences what it did. finished may be nil.
+func Recover(dir string, finished func(folder string, written []string)) ([]string, error) {
 	dir = filepath.Join(dir, pendingFolder)
 	d, err := tree.Open(dir, tree.Never)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -30,10 +31,14 @@ func Recover(dir string) ([]string, error) {
 	var said []string
 	for _, name := range names {
 		path := filepath.Join(dir, name)
-		sentences, err := recoverFile(path)
+		sentences, err := recoverFile(path, finished)
 		said = append(said, sentences...)
 		if errors.Is(err, errVersion) || errors.Is(err, errDamaged) {
 			said = append(said, fmt.Sprintf("The record of an interrupted apply, %q, was left alone because %v.", path, err))
+			if errors.Is(err, errDamaged) {
+				said = append(said, fmt.Sprintf("The folder that it names may be half changed, with the rest in files named %s*. "+
+					"Put that right, and then delete the record.", tempPrefix))
+			}
 		} else if err != nil {
 			errs = append(errs, fmt.Errorf("recover the apply recorded in %q: %w", path, err))
 		}
@@ -42,7 +47,7 @@ func Recover(dir string) ([]string, error) {
 	return said, errors.Join(errs...)
 }
 
-func recoverFile(path string) ([]string, error) {
+func recoverFile(path string, finished func(folder string, written []string)) ([]string, error) {
 	f, err := os.OpenFile(path, os.O_RDWR, 0)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
@@ -70,7 +75,21 @@ func recoverFile(path string) ([]string, error) {
 	if err != nil {
 		return said, err
 	}
+	if r.committed && len(r.steps) > 0 && finished != nil {
+		finished(r.roots[0].Path, r.paths())
+	}
 	return said, discard(f)
+}
+
+// paths lists those that the steps change in the first root.
+func (r *record) paths() (paths []string) {
+	for _, s := range r.steps {
+		if s.Root == 0 {
+			paths = append(paths, s.Path)
+		}
+	}
+	slices.Sort(paths)
+	return slices.Compact(paths)
 }
 
 func (r *record) resume() ([]string, error) {
