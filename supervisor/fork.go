@@ -31,6 +31,7 @@ func (s *Session) Fork(ctx context.Context, checkpoint string, o SessionOptions)
 		return nil, err
 	}
 	o.Workspace, o.Mode, o.Mounts, o.Furnished = s.options.Workspace, s.options.Mode, s.options.Mounts, s.options.Furnished
+	o.Portable, o.Away = s.options.Portable, s.options.Away
 	child := s.sup.blankSession(o)
 	child.dormant = true
 	s.placing.Lock()

@@ -34,6 +34,7 @@ type keptRecord struct {
 	Tier      sandbox.Tier `json:"tier"`
 	Image     string       `json:"image"`
 	Plan      bool         `json:"plan"`
+	Portable  bool         `json:"portable,omitempty"`
 	Label     string       `json:"label,omitempty"`
 }
 
@@ -99,7 +100,7 @@ func (s *Session) saveRecord() error {
 	return s.keeper.write(state.RecordFile, &s.keeper.record, func() any {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		return keptRecord{keptVersion, []byte(s.hostPath), s.options.Mode, s.reached, s.image, s.planning, s.options.Label}
+		return keptRecord{keptVersion, []byte(s.hostPath), s.options.Mode, s.reached, s.image, s.planning, s.options.Portable, s.options.Label}
 	})
 }
 
@@ -156,10 +157,10 @@ func readRecord(dir string) (r keptRecord, data []byte, err error) {
 func (s *Session) readBookmark() {
 	var b bookmark
 	data, err := os.ReadFile(s.dir.Path + "/" + bookmarkFile)
-	if err != nil || json.Unmarshal(data, &b) != nil || len(b.Dir) == 0 {
+	if err != nil || json.Unmarshal(data, &b) != nil {
 		return
 	}
-	s.keeper.bookmark, s.cwd, s.jobsStarted, s.talk = data, string(b.Dir), b.Jobs, b.Talk
+	s.keeper.bookmark, s.cwd, s.jobsStarted, s.talk = data, cmp.Or(string(b.Dir), s.cwd), b.Jobs, b.Talk
 	for _, note := range b.Notes {
 		if !slices.Contains(s.untold, note) {
 			s.tell(note)

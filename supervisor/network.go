@@ -25,6 +25,9 @@ type HostRequest struct {
 
 func (s *Session) openNetwork() error {
 	o := egress.Options{Record: s.record, Tell: s.tell, Refresh: s.refreshEgress}
+	if s.options.Portable && !s.options.Away {
+		o.Tell = func(...string) {} // What this machine lacks, the one that runs it may have.
+	}
 	if approve := s.options.ApproveHost; approve != nil {
 		o.Approve = func(ctx context.Context, callID, host string, port int) audit.Approval {
 			return approve(ctx, HostRequest{callID, host, port}).step()

@@ -21,6 +21,7 @@ func (s *Supervisor) NewSession(ctx context.Context, o SessionOptions) (*Session
 		o.Mode = vfs.Empty
 	}
 	session := s.blankSession(o)
+	session.dormant = o.Portable
 	if o.Workspace != "" {
 		session.hostPath = resolve(o.Workspace)
 	}
@@ -62,7 +63,9 @@ func (s *Session) launch(ctx context.Context, workspace opener) (_ *Session, err
 	if opened <- err == nil; err != nil {
 		return nil, cmp.Or(err, <-recorded) // The log must not open after its Supervisor has closed.
 	}
-	err = s.begin(ctx, s.layers.Last())
+	if !s.dormant {
+		err = s.begin(ctx, s.layers.Last())
+	}
 	phase.End("sandbox start")
 	if err = cmp.Or(err, <-recorded); err != nil {
 		return nil, err
@@ -139,7 +142,7 @@ func (s *Session) openFiles(o SessionOptions, open opener) (err error) {
 	workspace := vfs.Options{
 		Dir: s.dir.Path, Source: o.Workspace, Mode: o.Mode, Mounts: o.Mounts, Rules: s.rules,
 		Hidden: s.spec.Hidden, Home: os.Getenv("HOME"), Journal: home.Journal(), Recovered: s.sup.recordRecovery, Protected: append(protected, s.obeyed(current)...),
-		Shares: o.Shares, Keep: o.Keep, FlushLater: later, CheckpointBytes: s.disk,
+		Shares: o.Shares, Keep: o.Keep, Portable: o.Portable, Away: o.Away, FlushLater: later, CheckpointBytes: s.disk,
 	}
 	if s.workspace, err = open(workspace); err != nil {
 		return err

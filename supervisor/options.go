@@ -25,6 +25,12 @@ type SessionOptions struct {
 	// Keep has the session outlive its process, until it is closed or discarded.
 	// See Suspend and Reopen.
 	Keep bool
+	// Portable, with Keep, lets the session be packed for another machine. Its folders
+	// are copied, as in a snapshot, and its sandbox starts only for a call or Wake.
+	Portable bool
+	// Away is for Reopen and Fork on a machine that has not got such a session's
+	// host folders. It cannot be applied there.
+	Away bool
 	// Label is stored with a kept session for Supervisor.Label, and means nothing to Cordon.
 	Label string
 	// Policy, if set, never changes. Otherwise it is read from PolicyFile, or the

@@ -46,6 +46,7 @@ func (s *Supervisor) Reopen(ctx context.Context, id string, o SessionOptions) (_
 	}
 	record, data, err := readRecord(dir.Path)
 	o.Keep, o.Workspace, o.Mode, o.Label = true, string(record.Workspace), record.Mode, record.Label
+	o.Portable, o.Away = record.Portable, o.Away && record.Portable
 	session := s.blankSession(o)
 	session.dir, session.hostPath, session.keeper.record = dir, o.Workspace, data
 	session.reached, session.image, session.planning, session.dormant = record.Tier, record.Image, record.Plan, true
@@ -60,7 +61,8 @@ func (s *Supervisor) Reopen(ctx context.Context, id string, o SessionOptions) (_
 	}
 	session.readBookmark()
 	session.withdrawBrief(session.layers.Last())
-	if !slices.Contains(session.untold, reopenedNote) {
+	// A portable session is reopened before it has ever had a process.
+	if !slices.Contains(session.untold, reopenedNote) && (!record.Portable || record.Tier != "") {
 		session.tell(reopenedNote)
 	}
 	session.keeper.writeTo(dir.Path)

@@ -54,6 +54,8 @@ func (w *Workspace) Apply(opts ApplyOptions) (Applied, error) {
 		return Applied{}, nil
 	case w.opts.Mode == Empty:
 		return Applied{}, errors.New("an empty workspace has no host folder to apply to; use --diff or --out")
+	case w.opts.Away:
+		return Applied{}, errors.New("the host folder is on another machine")
 	case w.opts.Journal == "":
 		return Applied{}, errors.New("apply needs a journal folder")
 	}

@@ -129,10 +129,16 @@ func (w *Workspace) branch(old *view, l *Layer, applied bool) (err error) {
 		v.upper, err = makeFolder(l.Source)
 		return err
 	}
-	if applied {
-		v.identity, err = old.host.Identity()
+	if w.opts.Away {
+		v.identity = old.identity
+		v.host, err = makeFolder(filepath.Join(w.opts.Dir, baseFolder, strconv.Itoa(v.layer)))
+	} else {
+		if applied {
+			v.identity, err = old.host.Identity()
+		}
+		err = cmp.Or(err, w.findHost(v, *l))
 	}
-	if err = cmp.Or(err, w.findHost(v, *l)); err != nil {
+	if err != nil {
 		return err
 	}
 	for _, path := range w.hiddenBelow(v.path) {
@@ -156,7 +162,7 @@ func (w *Workspace) branch(old *view, l *Layer, applied bool) (err error) {
 	if v.copy, err = makeFolder(l.Source); err != nil {
 		return err
 	}
-	return new(copier).folder(v.copy, old.copy, "", 0)
+	return w.copier(v).run(old.copy)
 }
 
 func makeFolder(path string) (*tree.Dir, error) {

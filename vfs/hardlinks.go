@@ -24,7 +24,7 @@ func (s *survey) findOtherNames(found *findings) error {
 		if site.path == "" || site.file {
 			continue
 		}
-		top, err := tree.Open(site.path, tree.Never)
+		top, err := tree.Open(site.original, tree.Never)
 		if err != nil {
 			return err
 		}

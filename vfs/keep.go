@@ -26,7 +26,7 @@ func (w *Workspace) keep() (err error) {
 		return err
 	}
 	for _, v := range w.views {
-		if v.host != nil {
+		if v.host != nil && !w.opts.Away {
 			if v.identity, err = v.host.Identity(); err != nil {
 				return err
 			}

@@ -52,6 +52,9 @@ func (w *Workspace) open() error {
 		w.opts.From = nil
 		return w.openFrom(from)
 	}
+	if w.opts.Portable && w.opts.Mode == Through {
+		return errors.New("a session that may move between machines cannot write through")
+	}
 	if w.opts.Mode == Empty {
 		err = w.openEmpty()
 	} else {
@@ -147,6 +150,8 @@ func (w *Workspace) openMount(f Folder) error {
 		return fmt.Errorf("%q: the sandbox already has something at %q; name another place with HOST:GUEST", f.Host, at)
 	}
 	switch info := tree.Lstat(host); {
+	case info.IsRegular() && w.opts.Portable:
+		return fmt.Errorf("%q: a session that may move between machines can mount only folders", f.Host)
 	case info.IsRegular():
 		w.layers = append(w.layers, Layer{Access: ReadOnly, Source: host, Mounts: []Mount{{At: at}}})
 		return nil
@@ -179,7 +184,7 @@ func (w *Workspace) show(v *view, at []string, mode Mode) (err error) {
 		layer.Mounts = append(layer.Mounts, Mount{At: path})
 	}
 	if mode != Through {
-		if err := w.overlay(v, &layer, mode == Snapshot); err != nil {
+		if err := w.overlay(v, &layer, mode == Snapshot || w.opts.Portable); err != nil {
 			return err
 		}
 	}

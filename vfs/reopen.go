@@ -85,6 +85,9 @@ func (w *Workspace) reopenView(v *view, l *Layer) (err error) {
 	if l.Access == CopyOnWrite {
 		l.Dir = filepath.Join(w.opts.Dir, "layer"+strconv.Itoa(v.layer))
 	}
+	if w.opts.Away {
+		return w.reopenAway(v, l)
+	}
 	if err := w.findHost(v, *l); err != nil {
 		return err
 	}
@@ -96,6 +99,18 @@ func (w *Workspace) reopenView(v *view, l *Layer) (err error) {
 	}
 	l.Source = filepath.Join(w.opts.Dir, baseFolder, strconv.Itoa(v.layer))
 	v.copy, err = tree.Open(l.Source, tree.Always)
+	return err
+}
+
+// reopenAway lets a view's copied base stand for its host folder.
+func (w *Workspace) reopenAway(v *view, l *Layer) (err error) {
+	l.Source = filepath.Join(w.opts.Dir, baseFolder, strconv.Itoa(v.layer))
+	if v.upper, err = tree.Open(l.Upper(), tree.Always); err == nil {
+		v.copy, err = tree.Open(l.Source, tree.Always)
+	}
+	if err == nil {
+		v.host, err = tree.Open(l.Source, tree.Always)
+	}
 	return err
 }
 

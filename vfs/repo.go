@@ -87,7 +87,7 @@ func (w *Workspace) showRepo(source string) error {
 		if tree.Within(source, a.Path) {
 			continue
 		}
-		if w.checkShown(a.Path) != nil || !canMountAt(a.Path) {
+		if w.opts.Portable || w.checkShown(a.Path) != nil || !canMountAt(a.Path) {
 			refused = append(refused, a.Named)
 			continue
 		}

@@ -73,7 +73,7 @@ type matcher struct {
 // compile prepares globs for the workspace whose host folder, if any, is source.
 // With follow, a glob also stands for where the links in its plain start lead.
 // A relative glob also starts at each of anchors.
-func compile(globs []string, source string, follow bool, anchors []string) (matcher, error) {
+func compile(globs []string, source string, follow func(path string) string, anchors []string) (matcher, error) {
 	m := matcher{ways: map[string]bool{}}
 	var rooted, floating []glob.Pattern
 	add := func(dir string, rest glob.Pattern) {
@@ -94,8 +94,8 @@ func compile(globs []string, source string, follow bool, anchors []string) (matc
 			}
 			if !filepath.IsAbs(dir) {
 				for _, anchor := range anchors {
-					if add(filepath.Join(anchor, dir), rest); follow {
-						add(tree.Resolve(filepath.Join(anchor, dir)), rest)
+					if add(filepath.Join(anchor, dir), rest); follow != nil {
+						add(follow(filepath.Join(anchor, dir)), rest)
 					}
 				}
 				if !tree.Within("..", dir) {
@@ -107,8 +107,8 @@ func compile(globs []string, source string, follow bool, anchors []string) (matc
 				dir = filepath.Join(source, dir)
 			}
 			add(dir, rest)
-			if follow {
-				if target := tree.Resolve(dir); target != dir {
+			if follow != nil {
+				if target := follow(dir); target != dir {
 					add(target, rest)
 				}
 			}

@@ -202,8 +202,8 @@ func (w search) protect(d *tree.Dir, path string, otherNames, hidden bool) error
 		if err != nil {
 			return err
 		}
-		if w.site.path != w.site.layer.Source {
-			info = tree.Lstat(filepath.Join(w.site.path, path)) // A copy has no hard links.
+		if w.site.original != w.site.layer.Source {
+			info = tree.Lstat(filepath.Join(w.site.original, path)) // A copy has no hard links.
 		}
 		if id := (inode{info.Dev, info.Ino}); info.Links > 1 {
 			put(&w.shared, id, hidden || w.shared[id])

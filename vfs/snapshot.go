@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"strconv"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/cordon-run/cordon/vfs/internal/tree"
 )
 
@@ -36,8 +38,9 @@ func (w *Workspace) copyBase(v *view) (string, error) {
 		return "", err
 	}
 	defer from.Close()
-	c := copier{hidden: v.hidden}
-	if err := c.folder(v.copy, from, "", 0); err != nil {
+	c := w.copier(v)
+	c.hidden = v.hidden
+	if err := c.run(from); err != nil {
 		return "", fmt.Errorf("copy %q: %w", v.path, err)
 	}
 	if c.unread > 0 {
@@ -72,6 +75,40 @@ type copier struct {
 	hidden      map[string]bool
 	unread      int
 	firstUnread string
+	into        *tree.Dir
+	// linked, if not nil, holds where each file with several names went. Path
+	// rules then find the other names without the host's folder.
+	linked map[inode]string
+}
+
+func (w *Workspace) copier(v *view) *copier {
+	c := &copier{into: v.copy}
+	if w.opts.Portable {
+		c.linked = map[inode]string{}
+	}
+	return c
+}
+
+func (c *copier) run(from *tree.Dir) error { return c.folder(c.into, from, "", 0) }
+
+// link reports whether it has made path a further name of a file that was copied.
+func (c *copier) link(to *tree.Dir, path string, info tree.Info) (bool, error) {
+	if c.linked == nil || info.Links == 1 {
+		return false, nil
+	}
+	first, met := c.linked[inode{info.Dev, info.Ino}]
+	if !met {
+		c.linked[inode{info.Dev, info.Ino}] = path
+		return false, nil
+	}
+	made := c.into.Cursor()
+	defer made.Close()
+	from, old, err := made.Parent(first)
+	if err == nil {
+		_, name := tree.Split(path)
+		err = from.At(old, func(fd int) error { return unix.Linkat(fd, old, to.Fd(), name, 0) })
+	}
+	return true, err
 }
 
 func (c *copier) folder(to, from *tree.Dir, path string, depth int) error {
@@ -109,7 +146,10 @@ func (c *copier) entry(to, from *tree.Dir, path string, depth int) error {
 	switch {
 	case err != nil:
 	case info.IsRegular():
-		err = copyFile(to, from, name)
+		var linked bool
+		if linked, err = c.link(to, path, info); !linked {
+			err = copyFile(to, from, name)
+		}
 	case info.IsLink():
 		var target string
 		if target, err = from.Readlink(name); err == nil {

@@ -25,7 +25,9 @@ type site struct {
 	layer Layer
 	v     *view // nil for a layer that is read-only anyway
 	path  string
-	file  bool
+	// original is the folder in which hard links are as on the host.
+	original string
+	file     bool
 	// hidesSome says that a hidden path exists.
 	hidesSome bool
 	// full holds the folders in which everything is read-only.
@@ -68,20 +70,36 @@ func (w *Workspace) survey(rules Rules) (*survey, error) {
 	return s, nil
 }
 
+// resolve follows the links in a host path, in the copied bases if the host is away.
+func (w *Workspace) resolve(path string) string {
+	if !w.opts.Away {
+		return tree.Resolve(path)
+	}
+	trail := tree.TrailBy(path, func(path string) (string, error) {
+		for _, v := range w.layered() {
+			if rel, ok := tree.Rel(v.path, path); ok && v.path != "" {
+				return os.Readlink(filepath.Join(w.layers[v.layer].Source, rel))
+			}
+		}
+		return os.Readlink(path)
+	})
+	return trail[len(trail)-1]
+}
+
 func (w *Workspace) addSites(s *survey) error {
 	source := w.views[0].path
-	hidden, err := compile(s.rules.Hidden, source, true, w.opts.Shares)
+	hidden, err := compile(s.rules.Hidden, source, w.resolve, w.opts.Shares)
 	if err != nil {
 		return err
 	}
-	readOnly, err := compile(s.rules.ReadOnly, source, true, w.opts.Shares)
+	readOnly, err := compile(s.rules.ReadOnly, source, w.resolve, w.opts.Shares)
 	if err != nil {
 		return err
 	}
 	only := make([]matcher, len(s.rules.Only))
 	for i, list := range s.rules.Only {
 		// Following a link would widen this kind of rule.
-		if only[i], err = compile(list, source, false, nil); err != nil {
+		if only[i], err = compile(list, source, nil, nil); err != nil {
 			return err
 		}
 	}
@@ -92,6 +110,9 @@ func (w *Workspace) addSites(s *survey) error {
 			site.path = site.v.path
 		} else {
 			site.file = !tree.Lstat(l.Source).IsDir()
+		}
+		if site.original = site.path; w.opts.Away && site.path != "" {
+			site.original = l.Source
 		}
 		var paths []string
 		if site.path != "" {

@@ -74,6 +74,11 @@ type Options struct {
 	Shares []string
 	// Keep saves in Dir what Reopen needs.
 	Keep bool
+	// Portable gives every folder a copied base, so that Dir has all that is shown.
+	Portable bool
+	// Away is for Reopen and From with such a workspace: the host's folders are on
+	// another machine. It does without them, and cannot be applied.
+	Away bool
 	// FlushLater has Open leave it to Flush to wait for the disk.
 	FlushLater bool
 	// CheckpointBytes, if not zero, bounds the disk space of all checkpoints together.

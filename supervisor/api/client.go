@@ -32,6 +32,8 @@ type Config struct {
 	// Token is by default $CORDON_TOKEN.
 	Token string
 	TLS   *tls.Config
+	// Transport, if set, carries the requests in place of a connection to URL.
+	Transport http.RoundTripper
 }
 
 // A Client is safe for concurrent use. What the server refuses is a *Problem.
@@ -58,7 +60,7 @@ func NewClient(c Config) (*Client, error) {
 	}
 	return &Client{
 		base: strings.TrimRight(address, "/"), token: strings.TrimSpace(cmp.Or(c.Token, os.Getenv("CORDON_TOKEN"))),
-		http: &http.Client{Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }},
+		http: &http.Client{Transport: cmp.Or[http.RoundTripper](c.Transport, transport), CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }},
 	}, nil
 }
 

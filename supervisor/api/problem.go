@@ -29,6 +29,8 @@ const (
 	Busy Code = "busy"
 	// Stopping is Busy from a server that is shutting down.
 	Stopping Code = "stopping"
+	// Unavailable requests met a fault in a fleet, and may or may not have been done.
+	Unavailable Code = "unavailable"
 	// Internal is the server's fault.
 	Internal Code = "internal"
 )

@@ -59,6 +59,21 @@ func (h Home) NewKept() (*Dir, error) {
 	return d, nil
 }
 
+// Keep makes a folder from NewDir, which has a RecordFile, the kept one with this id, and lets go of it.
+func (h Home) Keep(d *Dir, id string) error {
+	if !isID(id) {
+		return fmt.Errorf("%.80q is no session's id", id)
+	}
+	err := os.MkdirAll(h.kept(), 0o700)
+	if err == nil {
+		err = os.Rename(d.Path, h.kept()+"/"+id)
+	}
+	if err == nil {
+		unlock(d.lock)
+	}
+	return err
+}
+
 // Uses notes a tier that is about to run a sandbox on the folder.
 func (d *Dir) Uses(tier string) error {
 	if d.home == "" || slices.Contains(d.tiers, tier) {

@@ -34,6 +34,9 @@ func (s *Store) folder(d *tree.Dir, dir string, depth int, budget *tree.Budget) 
 		return nil, tree.Fail(dir, err)
 	}
 	for _, name := range names {
+		if s.skip != nil && s.skip(tree.Join(dir, name)) {
+			continue
+		}
 		child, err := s.entry(d, tree.Join(dir, name), depth, budget)
 		if err != nil && !tree.Gone(err) {
 			return nil, err

@@ -3,6 +3,7 @@ package history
 import (
 	"errors"
 	"maps"
+	"os"
 	"slices"
 
 	"golang.org/x/sys/unix"
@@ -158,20 +159,27 @@ func (r *restorer) make(d *tree.Dir, path string, e *Entry) error {
 }
 
 func (r *restorer) write(d *tree.Dir, name string, e *Entry) error {
-	src, info, err := r.dir.File(e.Data)
-	if err != nil {
-		return err
-	}
-	defer src.Close()
 	dst, err := d.Create(name)
 	if err != nil {
 		return err
 	}
-	if err = tree.CopyData(dst, src, info.Size); err == nil {
+	if err = r.copyOut(dst, e.Data); err == nil {
 		err = dress(int(dst.Fd()), e)
 	}
 	if err == nil && r.flush && len(r.written) <= fewFiles {
 		err = dst.Sync()
 	}
 	return errors.Join(err, dst.Close())
+}
+
+func (s *Store) copyOut(dst *os.File, name string) error {
+	if s.depot != nil {
+		return s.fetch(dst, name)
+	}
+	src, info, err := s.dir.File(name)
+	if err != nil {
+		return err
+	}
+	defer src.Close()
+	return tree.CopyData(dst, src, info.Size)
 }

@@ -29,8 +29,11 @@ type Store struct {
 	ctx  context.Context
 	path string
 	dir  *tree.Dir
+	// depot and skip are for Far.
+	depot Depot
+	skip  func(path string) bool
 	// known says which content the upper layers' files had, by their stamps.
-	known map[tree.Stamp]string
+	known Known
 	// met holds the stamps of known that this work has come across.
 	met map[tree.Stamp]bool
 	// added holds, by the inode that it came from, what this work has stored.
@@ -47,7 +50,7 @@ type addition struct {
 
 // Open opens the store at path, which it makes if need be. Its work ends with ctx.
 func Open(ctx context.Context, path string) (_ *Store, err error) {
-	s := &Store{ctx: ctx, path: path, known: map[tree.Stamp]string{}, met: map[tree.Stamp]bool{}, added: map[[2]uint64]addition{}}
+	s := &Store{ctx: ctx, path: path, known: Known{}, met: map[tree.Stamp]bool{}, added: map[[2]uint64]addition{}}
 	if err := os.MkdirAll(path, 0o700); err != nil {
 		return nil, err
 	}
@@ -112,6 +115,9 @@ func (s *Store) Spend(bytes int64) error {
 
 // Add stores the content of an open file, unless it is there, and gives its name.
 func (s *Store) Add(src *os.File, info tree.Info) (string, error) {
+	if s.depot != nil {
+		return s.send(src, info)
+	}
 	stamp, inode := info.Stamp(), [2]uint64{info.Dev, info.Ino}
 	if name := s.known[stamp]; name != "" {
 		if there, _ := s.dir.Stat(name); there.Exists() {
