@@ -20,7 +20,7 @@ mkdir -p "$common"/{bin,lib/{cordon,systemd/system,sysusers.d}} \
 	"$common"/share/{cordon,doc/cordon,man/man1,bash-completion/completions,zsh/vendor-completions,fish/vendor_completions.d}
 ln -s ../lib/cordon/cordon "$common/bin/cordon"
 install -m 644 bin/cordon-js.wasm "$common/lib/cordon/"
-install -m 644 $here/cordon.service "$common/lib/systemd/system/"
+install -m 644 $here/cordon{,-worker}.service "$common/lib/systemd/system/"
 install -m 644 $here/cordon.sysusers "$common/lib/sysusers.d/cordon.conf"
 install -m 644 $here/cordon.apparmor "$common/share/cordon/"
 cp -r --no-preserve=mode README.md LICENSE docs "$common/share/doc/cordon/"
@@ -55,7 +55,7 @@ for arch; do
 	dpkg-deb --root-owner-group -Zgzip -z6 --build "$root" "$out/cordon_${debian_version}_$arch.deb" >/dev/null
 
 	# The tarball is for /usr/local, or for any folder of one's own.
-	sed -i 's|=/usr/bin/|=/usr/local/bin/|' "$root/usr/lib/systemd/system/cordon.service"
+	sed -i 's|=/usr/bin/|=/usr/local/bin/|' "$root/usr/lib/systemd/system/"*.service
 	mv "$root/usr" "$work/$name"
 	tar -C "$work" --sort=name --owner=0 --group=0 --numeric-owner --mtime="@$SOURCE_DATE_EPOCH" -czf "$out/$name.tar.gz" "$name"
 done

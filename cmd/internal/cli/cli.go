@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/cordon-run/cordon/sandbox"
 	"github.com/cordon-run/cordon/supervisor"
 	"github.com/cordon-run/cordon/supervisor/audit"
 	"github.com/cordon-run/cordon/supervisor/phase"
@@ -98,9 +100,12 @@ func Say(format string, args ...any) {
 // NewSupervisor returns a Supervisor with this program's back ends, for the caller to close.
 func NewSupervisor(o TierOptions) (*supervisor.Supervisor, error) { return NewPooled(o, 0) }
 
-// NewPooled is NewSupervisor with a budget for its pool.
-func NewPooled(o TierOptions, poolMemory int64) (*supervisor.Supervisor, error) {
-	config := supervisor.Config{Backends: backends(o), PoolMemory: poolMemory}
+// NewPooled is NewSupervisor with a budget for its pool and, if any are named, only some tiers.
+func NewPooled(o TierOptions, poolMemory int64, only ...sandbox.Tier) (*supervisor.Supervisor, error) {
+	config := supervisor.Config{Backends: Backends(o), PoolMemory: poolMemory}
+	if len(only) > 0 {
+		config.Backends = slices.DeleteFunc(config.Backends, func(b sandbox.Backend) bool { return !slices.Contains(only, b.Tier()) })
+	}
 	if extras != nil {
 		config.Pull = extras.Pull
 	}

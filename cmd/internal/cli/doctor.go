@@ -83,7 +83,7 @@ func examine(ctx context.Context, only sandbox.Tier, options TierOptions) (findi
 			findings = append(findings, examineTier(ctx, sup, only)...)
 			return nil
 		}
-		for _, backend := range backends(options) {
+		for _, backend := range Backends(options) {
 			if slow, ok := backend.(sandbox.Checker); ok {
 				findings = append(findings, checkTier(ctx, backend.Tier(), slow))
 			} else {

@@ -37,6 +37,9 @@ type TierOptions = spec.Machine
 
 type tierFlags TierOptions
 
+// AddTierFlags adds those that configure back ends, to a command that has a flag "tier".
+func AddTierFlags(cmd *cobra.Command, o *TierOptions) { (*tierFlags)(o).addFlags(cmd) }
+
 func (o *tierFlags) addFlags(cmd *cobra.Command) {
 	f := cmd.Flags()
 	f.StringVar(&o.Runtime, "runtime", "", "run containers with `RUNTIME`: runc or runsc (default runc)")
@@ -63,7 +66,8 @@ func complete(cmd *cobra.Command, flag string, values ...string) {
 	_ = cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp))
 }
 
-func backends(o TierOptions) []sandbox.Backend {
+// Backends returns all of this program's.
+func Backends(o TierOptions) []sandbox.Backend {
 	all := []sandbox.Backend{namespace.New(namespace.Options{})}
 	if extras != nil {
 		all = append(all, extras.Backends(o)...)

@@ -43,9 +43,29 @@ func handOver(least program) error {
 	return fmt.Errorf("%s must be installed beside %s: %w", programNames[fullProgram], self, err)
 }
 
+// ToFleetProgram becomes the program that has NATS. It returns an error if it cannot.
+func ToFleetProgram() error {
+	self, err := os.Executable()
+	if err == nil {
+		err = syscall.Exec(filepath.Join(filepath.Dir(self), "cordon-fleet"), os.Args, os.Environ())
+	}
+	return fmt.Errorf("cordon-fleet must be installed beside %s: %w", self, err)
+}
+
+// InFleetProgram stands for a command that only that program has.
+func InFleetProgram(name, summary string) *cobra.Command {
+	cmd := &cobra.Command{Use: name, Short: summary, DisableFlagParsing: true, RunE: func(*cobra.Command, []string) error { return ToFleetProgram() }}
+	cmd.SetHelpFunc(func(*cobra.Command, []string) { Say("%v", ToFleetProgram()) })
+	cmd.ValidArgsFunction = func(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
+		_ = ToFleetProgram() // There is then nothing to offer.
+		return nil, cobra.ShellCompDirectiveError
+	}
+	return cmd
+}
+
 // missingCommands stand for the Extras' where fullProgram is missing.
 func missingCommands(why error) (commands []*cobra.Command) {
-	for _, name := range []string{"approval", "audit", "bench", "console", "hook", "image", "mcp", "policy", "serve", "session", "setup", "token", "watch"} {
+	for _, name := range []string{"approval", "audit", "bench", "console", "hook", "image", "mcp", "policy", "serve", "session", "setup", "token", "watch", "worker"} {
 		commands = append(commands, &cobra.Command{Use: name, Hidden: true, DisableFlagParsing: true, RunE: func(*cobra.Command, []string) error { return why }})
 	}
 	return commands

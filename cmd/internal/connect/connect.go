@@ -1,11 +1,12 @@
 // Package connect gives a command its API client: for the server in $CORDON_URL,
-// or else for the sessions of this $CORDON_HOME.
+// or else for the sessions of this $CORDON_HOME or of the fleet whose front runs there.
 package connect
 
 import (
 	"context"
 	"errors"
 	"os"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"time"
@@ -62,6 +63,14 @@ func open() (_ *Link, err error) {
 	}
 	if l.host, err = local.Open(); err != nil {
 		return nil, err
+	}
+	if front := service.FindFront(filepath.Dir(l.host.Dir())); front != "" {
+		if err := l.host.Close(); err != nil {
+			return nil, err
+		}
+		l.host, l.url = nil, "unix:"+front
+		l.Client, err = api.NewClient(api.Config{URL: l.url})
+		return l, err
 	}
 	if l.Client, err = api.NewClient(api.Config{URL: l.host.URL}); err != nil {
 		return nil, errors.Join(err, l.host.Close())

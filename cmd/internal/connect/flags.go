@@ -13,7 +13,8 @@ import (
 
 // Where is for the help of the commands that use a Link.
 const Where = `With $CORDON_URL and $CORDON_TOKEN, these commands are clients of that server.
-Without, they need none, and work on all that is in $CORDON_HOME.`
+Without, they need none, and work on all that is in $CORDON_HOME, or on the
+fleet whose front runs there.`
 
 // Group gives a command its subcommands.
 func Group(cmd *cobra.Command, subcommands ...*cobra.Command) *cobra.Command {

@@ -29,7 +29,7 @@ type Console struct {
 
 // New returns a Console that no one has signed in to.
 func New(svc *service.Service) *Console {
-	return &Console{svc: svc, links: newPasses("link", LinkLifetime), signIns: newPasses("console", signInLifetime)}
+	return &Console{svc: svc, links: newPasses("link", svc.Tag(), LinkLifetime), signIns: newPasses("console", svc.Tag(), signInLifetime)}
 }
 
 // Front answers the console's own requests, and hands api the rest. Those with a
@@ -42,6 +42,10 @@ func (c *Console) Front(api http.HandlerFunc) http.HandlerFunc {
 	mux.HandleFunc("POST "+basePath+"markdown", c.redeem(answer(c.markdown)))
 	api = c.redeem(api)
 	return func(w http.ResponseWriter, r *http.Request) {
+		if front := c.svc.Tagged(passOf(r)); front != nil {
+			httpapi.Relay(w, r, front, func(err error) { httpapi.Fail(w, err) })
+			return
+		}
 		switch path := r.URL.Path; {
 		case strings.HasPrefix(path, basePath):
 			mux.ServeHTTP(w, r)

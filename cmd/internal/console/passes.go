@@ -23,16 +23,17 @@ type pass struct {
 
 // passes are kept only in memory, so that none is of use to whatever takes over the server's port.
 type passes struct {
-	kind     string
-	lifetime time.Duration
+	// tag ends each secret.
+	kind, tag string
+	lifetime  time.Duration
 
 	mu      sync.Mutex
 	byHash  map[[sha256.Size]byte]*pass
 	byToken map[string][]*pass // oldest first
 }
 
-func newPasses(kind string, lifetime time.Duration) *passes {
-	return &passes{kind: kind, lifetime: lifetime, byHash: map[[sha256.Size]byte]*pass{}, byToken: map[string][]*pass{}}
+func newPasses(kind, tag string, lifetime time.Duration) *passes {
+	return &passes{kind: kind, tag: tag, lifetime: lifetime, byHash: map[[sha256.Size]byte]*pass{}, byToken: map[string][]*pass{}}
 }
 
 // hasForm reports whether issue could have returned secret.
@@ -41,7 +42,7 @@ func (ps *passes) hasForm(secret string) bool {
 }
 
 func (ps *passes) issue(token string) (secret string) {
-	secret = service.NewSecret(ps.kind)
+	secret = service.NewSecret(ps.kind) + ps.tag
 	hash, p := sha256.Sum256([]byte(secret)), &pass{token: token}
 	p.ctx, p.end = context.WithTimeout(context.Background(), ps.lifetime)
 	ps.mu.Lock()

@@ -1,7 +1,10 @@
 package console
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
+	"io"
 	"net/http"
 	"strings"
 	"time"
@@ -28,6 +31,18 @@ func bearer(r *http.Request) string {
 		return strings.TrimSpace(secret)
 	}
 	return ""
+}
+
+// passOf returns a request's key, or the code that it signs in with. In a fleet, only the front that issued it knows it.
+func passOf(r *http.Request) string {
+	if r.URL.Path != basePath+"sign-in" {
+		return bearer(r)
+	}
+	var in credentials
+	var read bytes.Buffer
+	_ = json.NewDecoder(io.TeeReader(io.LimitReader(r.Body, maxBody), &read)).Decode(&in) // Its route says what is wrong.
+	r.Body = io.NopCloser(io.MultiReader(&read, r.Body))
+	return in.Code
 }
 
 // admit lets in the token of a person.

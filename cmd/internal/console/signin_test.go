@@ -109,7 +109,7 @@ func TestAKeyHasItsRoleAndOnlyOnItsOwnPages(t *testing.T) {
 
 func TestPassesEnd(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		ps := newPasses("link", time.Minute)
+		ps := newPasses("link", "", time.Minute)
 		other, oldest, next := ps.issue("other"), ps.issue("token"), ps.issue("token")
 		for range maxPasses - 1 {
 			ps.issue("token")

@@ -5,10 +5,10 @@ package e2b
 import (
 	"cmp"
 	"context"
+	"errors"
 	"net/http"
 	"path"
 	"strings"
-	"time"
 
 	"connectrpc.com/connect"
 
@@ -32,17 +32,15 @@ const (
 )
 
 type front struct {
-	svc *service.Service
-	// wait is how long a call waits for its approval.
-	wait            time.Duration
+	svc             *service.Service
 	outside, inside *http.ServeMux
 	processes       registry[int, *process]
 	watchers        registry[string, *watcher]
 }
 
 // Front answers the SDKs' requests, and hands next the rest.
-func Front(svc *service.Service, approvalWait time.Duration, next http.HandlerFunc) http.HandlerFunc {
-	f := &front{svc: svc, wait: approvalWait, outside: http.NewServeMux(), inside: http.NewServeMux()}
+func Front(svc *service.Service, next http.HandlerFunc) http.HandlerFunc {
+	f := &front{svc: svc, outside: http.NewServeMux(), inside: http.NewServeMux()}
 	f.sandboxRoutes()
 	f.snapshotRoutes()
 	f.processRoutes()
@@ -87,6 +85,9 @@ func dispatch(mux *http.ServeMux, w http.ResponseWriter, r *http.Request) error 
 
 // manage answers a request that has a key.
 func (f *front) manage(w http.ResponseWriter, r *http.Request) error {
+	if httpapi.Passed(r) {
+		return dispatch(f.outside, w, r)
+	}
 	key := r.Header.Get("X-Api-Key")
 	if key == "" {
 		return service.Refuse(api.Unauthorized, `the request has no key; set E2B_API_KEY to one from "cordon token new NAME --e2b"`)
@@ -128,11 +129,17 @@ func (f *front) enter(w http.ResponseWriter, r *http.Request) (err error) {
 	} else if id == "" {
 		return service.Refuse(api.Unauthorized, "the request names no sandbox in the header %s", idHeader)
 	}
+	// A worker has the tokens too, and so checks again.
 	ctx, done, err := f.svc.AdmitTo(r.Context(), id, token)
 	if err != nil {
 		return err
 	}
 	defer done()
+	if f.svc.IsFront() {
+		return f.passOn(w, r.WithContext(ctx), id, service.Opened, func(err error) { failInside(w, r, err) })
+	} else if httpapi.Passed(r) {
+		ctx = service.WithCaller(ctx, service.CallerFrom(r.Context())) // It has the front's limits.
+	}
 	v := visit{caller: service.CallerFrom(ctx), id: id}
 	basic, _, _ := r.BasicAuth()
 	switch name := cmp.Or(r.URL.Query().Get("username"), basic); name {
@@ -145,6 +152,19 @@ func (f *front) enter(w http.ResponseWriter, r *http.Request) (err error) {
 		return err
 	}
 	return dispatch(f.inside, w, r.WithContext(context.WithValue(ctx, visitKey{}, v)))
+}
+
+// errHere is for a request that is not a worker's to answer.
+var errHere = errors.New("the session has no holder")
+
+// passOn has a fleet's worker answer a request about a sandbox.
+func (f *front) passOn(w http.ResponseWriter, r *http.Request, id string, need service.Need, fail func(error)) error {
+	worker, err := f.svc.Route(r.Context(), service.CallerFrom(r.Context()), id, need)
+	if err != nil || worker == nil {
+		return cmp.Or(err, errHere)
+	}
+	httpapi.Relay(w, r, worker, fail)
+	return nil
 }
 
 // wake refuses a sandbox that does not run, unless it is to resume by itself.

@@ -42,7 +42,7 @@ func callFor(v visit, verb wire.Verb, in *fileRequest) supervisor.FileCall {
 
 // file runs a call, and returns why it failed.
 func (f *front) file(ctx context.Context, v visit, call supervisor.FileCall) error {
-	result, errno, err := f.svc.File(ctx, v.caller, v.id, call, f.wait)
+	result, errno, err := f.svc.File(ctx, v.caller, v.id, call, v.caller.Limits.SDKApprovalWait)
 	switch {
 	case err != nil:
 		return err

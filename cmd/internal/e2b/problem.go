@@ -37,7 +37,7 @@ var statuses = map[connect.Code]int{
 var codes = map[api.Code]connect.Code{
 	api.Invalid: connect.CodeInvalidArgument, api.TooLarge: connect.CodeInvalidArgument, api.TooSlow: connect.CodeDeadlineExceeded,
 	api.Unauthorized: connect.CodeUnauthenticated, api.Forbidden: connect.CodePermissionDenied, api.Conflict: connect.CodeFailedPrecondition,
-	api.Busy: connect.CodeResourceExhausted, api.Stopping: connect.CodeUnavailable,
+	api.Busy: connect.CodeResourceExhausted, api.Stopping: connect.CodeUnavailable, api.Unavailable: connect.CodeUnavailable,
 }
 
 func errorf(code connect.Code, format string, args ...any) error {

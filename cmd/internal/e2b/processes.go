@@ -106,7 +106,7 @@ func (f *front) start(request context.Context, v visit, in *startRequest, out ou
 	l := p.listen()
 	go func() {
 		defer cancel()
-		result, err := f.svc.Command(ctx, v.caller, v.id, c, f.wait)
+		result, err := f.svc.Command(ctx, v.caller, v.id, c, v.caller.Limits.SDKApprovalWait)
 		f.processes.remove(v.id, p.PID, p)
 		p.finish(result, err)
 	}()

@@ -1,9 +1,14 @@
 package e2b
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
+	"errors"
+	"io"
 	"net/http"
+	"path"
+	"slices"
 	"strings"
 	"time"
 
@@ -23,11 +28,43 @@ const (
 func (f *front) route(handle func(http.ResponseWriter, *http.Request, service.Caller) error, patterns ...string) {
 	for _, pattern := range patterns {
 		f.outside.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
-			if err := handle(w, r, service.CallerFrom(r.Context())); err != nil {
+			err := f.toWorker(w, r)
+			if errors.Is(err, errHere) {
+				err = handle(w, r, service.CallerFrom(r.Context()))
+			}
+			if err != nil {
 				fail(w, err)
 			}
 		})
 	}
+}
+
+// toWorker is for a route that takes a key. Its error is errHere unless this is a front, and the route needs a sandbox's worker.
+func (f *front) toWorker(w http.ResponseWriter, r *http.Request) error {
+	if !f.svc.IsFront() {
+		return errHere
+	}
+	c, id, need := service.CallerFrom(r.Context()), r.PathValue("id"), service.Opened
+	switch action := path.Base(r.Pattern); {
+	case action == "sandboxes" && r.Method == http.MethodPost:
+		var in newSandbox
+		var read bytes.Buffer
+		_ = json.NewDecoder(io.TeeReader(io.LimitReader(r.Body, maxBody), &read)).Decode(&in) // Its route says what is wrong.
+		r.Body = io.NopCloser(io.MultiReader(&read, r.Body))
+		if id = f.svc.SnapshotID(c, cmp.Or(in.TemplateID, "base")); id == "" {
+			return errHere
+		}
+	case !strings.Contains(r.Pattern, "/sandboxes/{id}") || action == "{id}" && r.Method == http.MethodGet:
+		return errHere
+	default:
+		if _, err := f.svc.Lease(c, id); err != nil {
+			return err
+		}
+		if !slices.Contains([]string{"fork", "snapshots", "metrics", "network"}, action) {
+			need = service.IfHeld
+		}
+	}
+	return f.passOn(w, r, id, need, func(err error) { fail(w, err) })
 }
 
 // action adds a route that answers with nothing.

@@ -42,12 +42,12 @@ func callRoutes(r router) {
 		Examples: []any{json.RawMessage(`{"id": "1", "name": "Bash", "input": {"command": "ls"}}`)},
 	}
 	const streamed = `The result. With "Accept: text/event-stream", the events stdout and stderr, each {"text": "…"}, and last result or problem.`
-	writes(r, op("runCall", "POST /sessions/{session}/calls", "Run a call").about(idempotency).takes(jsonType, call).
+	writes(r, op("runCall", "POST /sessions/{session}/calls", "Run a call").at(byService).about(idempotency).takes(jsonType, call).
 		gives(http.StatusOK, streamed, jsonType, schemaOf[supervisor.Result](r)).givesRaw("", eventsType),
 		func(w http.ResponseWriter, req *http.Request, c service.Caller, in *newCall) error {
 			return runCall(svc, w, req, c, in, func(_ supervisor.Call, result supervisor.Result) (supervisor.Result, error) { return result, nil })
 		})
-	writes(r, op("answerToolCall", "POST /sessions/{session}/tool-calls", "Run a model's tool call, and answer in the model's shape").
+	writes(r, op("answerToolCall", "POST /sessions/{session}/tool-calls", "Run a model's tool call, and answer in the model's shape").at(byService).
 		about(idempotency).takes(jsonType, call).
 		gives(http.StatusOK, "The block that goes back to the model. It streams as a call's result does.", jsonType, object).givesRaw("", eventsType),
 		func(w http.ResponseWriter, req *http.Request, c service.Caller, in *newCall) error {
@@ -57,15 +57,15 @@ func callRoutes(r router) {
 		InSession
 		After int64 `query:"after" minimum:"0" doc:"The seq of the last call of the page before. A page has up to 1,000."`
 	}
-	lists(r, op("listCalls", "GET /sessions/{session}/calls", "List calls, oldest first").fromRecords(),
+	lists(r, op("listCalls", "GET /sessions/{session}/calls", "List calls, oldest first").at(anywhere),
 		func(_ context.Context, c service.Caller, in *page) ([]api.CallRecord, error) {
 			return svc.Calls(c, in.Session, in.After)
 		})
-	returns(r, op("getCall", "GET /sessions/{session}/calls/{call}", "Get a call's state and result").fromRecords(),
+	returns(r, op("getCall", "GET /sessions/{session}/calls/{call}", "Get a call's state and result").at(anywhere),
 		func(_ context.Context, c service.Caller, in *inCall) (api.CallRecord, error) {
 			return svc.Call(c, in.Session, in.Call)
 		})
-	returns(r, op("cancelCall", "POST /sessions/{session}/calls/{call}/cancel", "Stop a call if it is running"),
+	returns(r, op("cancelCall", "POST /sessions/{session}/calls/{call}/cancel", "Stop a call if it is running").at(ifHeld),
 		func(_ context.Context, c service.Caller, in *inCall) (api.CallRecord, error) {
 			return svc.Cancel(c, in.Session, in.Call)
 		})

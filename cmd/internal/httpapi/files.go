@@ -34,11 +34,11 @@ func fileRoutes(r router) {
 		takes(bytesType, rawSchema(bytesType)).gives(http.StatusOK, "The call's result.", jsonType, schemaOf[supervisor.Result](r)), r.upload)
 	writes(r, op("downloadFile", "GET /sessions/{session}/files", "Read a file in the sandbox").
 		about("To the policy it is a Read.").givesRaw("The file.", bytesType), r.download)
-	lists(r, op("listArtifacts", "GET /sessions/{session}/artifacts", "List the files that calls have produced").fromRecords(),
+	lists(r, op("listArtifacts", "GET /sessions/{session}/artifacts", "List the files that calls have produced").at(anywhere),
 		func(_ context.Context, c service.Caller, in *InSession) ([]supervisor.Artifact, error) {
 			return r.svc.Artifacts(c, in.Session)
 		})
-	writes(r, op("getArtifact", "GET /sessions/{session}/artifacts/{artifact}", "Get an artifact").fromRecords().
+	writes(r, op("getArtifact", "GET /sessions/{session}/artifacts/{artifact}", "Get an artifact").at(anywhere).
 		givesRaw("Its bytes. A Range header gets a part.", "*/*"), r.artifact)
 }
 

@@ -36,12 +36,12 @@ func jobRoutes(r router) {
 		}
 		return r.svc.Do(ctx, c, session, supervisor.Call{ID: id, Name: name, Input: input}, 0)
 	}
-	returns(r, op("startJob", "POST /sessions/{session}/jobs", "Run a command in the background").about("The result's job names it."),
+	returns(r, op("startJob", "POST /sessions/{session}/jobs", "Run a command in the background").at(byService).about("The result's job names it."),
 		func(ctx context.Context, c service.Caller, in *sessionWith[api.NewJob]) (supervisor.Result, error) {
 			j := in.Body
 			return call(ctx, c, in.Session, j.ID, "Bash", jobFields{Command: j.Command, Background: true, Stdin: j.Stdin, Timeout: j.TimeoutMS})
 		})
-	lists(r, op("listJobs", "GET /sessions/{session}/jobs", "List background jobs"),
+	lists(r, op("listJobs", "GET /sessions/{session}/jobs", "List background jobs").at(ifHeld),
 		func(ctx context.Context, c service.Caller, in *InSession) ([]supervisor.Job, error) {
 			return r.svc.Jobs(ctx, c, in.Session)
 		})
@@ -49,7 +49,7 @@ func jobRoutes(r router) {
 		InJob
 		WaitMS int64 `query:"wait_ms" minimum:"0" maximum:"86400000" doc:"How long to wait for the job's end."`
 	}
-	returns(r, op("readJob", "POST /sessions/{session}/jobs/{job}/read", "Take a job's output since the last read"),
+	returns(r, op("readJob", "POST /sessions/{session}/jobs/{job}/read", "Take a job's output since the last read").at(byService),
 		func(ctx context.Context, c service.Caller, in *reading) (supervisor.Result, error) {
 			return call(ctx, c, in.Session, "", "JobOutput", jobFields{Job: in.Job, Wait: in.WaitMS})
 		})
@@ -57,11 +57,11 @@ func jobRoutes(r router) {
 		InJob
 		Body api.JobInput
 	}
-	returns(r, op("writeJob", "POST /sessions/{session}/jobs/{job}/write", "Write to a job's standard input"),
+	returns(r, op("writeJob", "POST /sessions/{session}/jobs/{job}/write", "Write to a job's standard input").at(byService),
 		func(ctx context.Context, c service.Caller, in *writing) (supervisor.Result, error) {
 			return call(ctx, c, in.Session, in.Body.ID, "JobInput", jobFields{Job: in.Job, Input: in.Body.Input, Close: in.Body.Close})
 		})
-	returns(r, op("killJob", "DELETE /sessions/{session}/jobs/{job}", "End a job, and take the rest of its output"),
+	returns(r, op("killJob", "DELETE /sessions/{session}/jobs/{job}", "End a job, and take the rest of its output").at(byService),
 		func(ctx context.Context, c service.Caller, in *InJob) (supervisor.Result, error) {
 			return call(ctx, c, in.Session, "", "JobKill", jobFields{Job: in.Job})
 		})

@@ -58,7 +58,7 @@ func policyRoutes(r router) {
 		func(w http.ResponseWriter, _ *http.Request, c service.Caller, in *reverting) error {
 			return sendVersion(w)(svc.RevertPolicy(c, in.Seq, in.Version))
 		})
-	lists(r, op("listBlockedHosts", "GET /policy/blocked", "List the last 100 hosts that were refused in a week, and still are").about(forOverseers),
+	lists(r, op("listBlockedHosts", "GET /policy/blocked", "List the last 100 hosts that were refused in a week, and still are").at(atLead).about(forOverseers),
 		func(ctx context.Context, c service.Caller, _ *struct{}) ([]api.BlockedHost, error) {
 			return svc.BlockedHosts(ctx, c)
 		})
@@ -80,7 +80,7 @@ func draftRoutes(r router) {
 		func(ctx context.Context, c service.Caller, in *struct{ Body api.PolicyQuestion }) (policy.Decision, error) {
 			return svc.ExplainPolicy(ctx, c, in.Body)
 		})
-	returns(r, op("replayPolicy", "POST /policy/replay", "List the recorded calls and connections that a draft decides differently").tries(),
+	returns(r, op("replayPolicy", "POST /policy/replay", "List the recorded calls and connections that a draft decides differently").at(atLead).tries(),
 		func(ctx context.Context, c service.Caller, in *struct{ Body api.ReplayRequest }) (api.PolicyReplay, error) {
 			return svc.ReplayPolicy(ctx, c, in.Body)
 		})

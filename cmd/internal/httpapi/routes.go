@@ -53,6 +53,11 @@ func (s *Server) newRoutes() http.Handler {
 	mux.HandleFunc("GET "+healthPath, s.health)
 	mux.HandleFunc("GET /metrics", s.metrics)
 	mux.HandleFunc(receiveRoute, s.receive)
+	if s.svc.IsWorker() {
+		mux.HandleFunc("POST "+service.WakePath+"{id}", s.wake)
+	} else if s.svc.IsFront() {
+		mux.HandleFunc("POST "+service.AuditPath, s.auditFolder)
+	}
 	for pattern, handler := range s.options.Mounts {
 		mux.Handle(pattern, handler)
 	}
@@ -90,6 +95,14 @@ func (s *Server) health(w http.ResponseWriter, _ *http.Request) {
 }
 
 func (s *Server) metrics(w http.ResponseWriter, r *http.Request) {
+	if name := r.URL.Query().Get("worker"); name != "" && !Passed(r) {
+		if worker, err := s.svc.Worker(service.CallerFrom(r.Context()), name); err != nil {
+			Fail(w, err)
+		} else {
+			Relay(w, r, worker, func(err error) { Fail(w, err) })
+		}
+		return
+	}
 	all, err := s.svc.Metrics(service.CallerFrom(r.Context()))
 	if err != nil {
 		Fail(w, err)
@@ -98,11 +111,26 @@ func (s *Server) metrics(w http.ResponseWriter, r *http.Request) {
 	promhttp.HandlerFor(all, promhttp.HandlerOpts{}).ServeHTTP(w, r)
 }
 
+// A where says which process answers a route.
+type where int
+
+const (
+	// atHolder is the one that holds the session, if the route is below one. A front has a worker open it.
+	atHolder where = iota
+	// ifHeld is atHolder where the store can answer for a session that is suspended.
+	ifHeld
+	// byService is atHolder where a front's Service finds the worker itself.
+	byService
+	// anywhere is for what the store can answer.
+	anywhere
+	// atLead is for what needs a fleet's audit log.
+	atLead
+)
+
 // An operation describes a route.
 type operation struct {
 	huma.Operation
-	// recorded says that the store can answer it, whichever process holds its session.
-	recorded bool
+	where where
 	// ownBody describes a body that the handler reads. huma would read one that it knew of.
 	ownBody *huma.RequestBody
 	// tooLarge answers a body past MaxBodyBytes.
@@ -118,8 +146,8 @@ func op(id, route, summary string) operation {
 	}, tooLarge: tooLarge(maxJSON)}
 }
 
-func (o operation) fromRecords() operation {
-	o.recorded = true
+func (o operation) at(w where) operation {
+	o.where = w
 	return o
 }
 
@@ -142,7 +170,7 @@ func register[In, Out any](r router, o operation, handle func(context.Context, *
 	o.Tags = []string{r.tag}
 	o.Middlewares = huma.Middlewares{func(ctx huma.Context, next func(huma.Context)) {
 		req, w := humago.Unwrap(ctx)
-		if !o.recorded && strings.Contains(o.Path, "{session}") && r.passOn(w, req) {
+		if r.passOn(w, req, o) {
 			return
 		}
 		if o.ownBody == nil {

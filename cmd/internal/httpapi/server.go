@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/cordon-run/cordon/cmd/internal/service"
+	"github.com/cordon-run/cordon/supervisor/api"
 )
 
 // Options set up a Server.
@@ -39,7 +40,9 @@ type Server struct {
 	options Options
 	log     *slog.Logger
 	// routes is made at the first request, so that a process that gets none starts sooner.
-	routes   func() http.Handler
+	routes func() http.Handler
+	// public checks tokens. All listeners share it, as front ends keep things in memory.
+	public   func() http.HandlerFunc
 	requests *requestMetrics
 	// buffered counts the bytes of the bodies that are in memory.
 	buffered atomic.Int64
@@ -54,6 +57,12 @@ func New(svc *service.Service, o Options) *Server {
 	o.Patience = cmp.Or(o.Patience, 5*time.Second)
 	s := &Server{svc: svc, options: o, log: cmp.Or(o.Log, slog.New(slog.DiscardHandler)), requests: newRequestMetrics(svc.Registry())}
 	s.routes = sync.OnceValue(s.newRoutes)
+	s.public = sync.OnceValue(func() http.HandlerFunc {
+		if o.Front == nil {
+			return s.authenticate
+		}
+		return o.Front(s.authenticate)
+	})
 	return s
 }
 
@@ -68,11 +77,22 @@ func (s *Server) Serve(l net.Listener, config *tls.Config) <-chan error {
 		config.NextProtos, l = []string{"http/1.1"}, tls.NewListener(l, config)
 		gate.tls = config
 	}
-	handle := http.HandlerFunc(s.authenticate)
-	if s.options.Front != nil {
-		handle = s.options.Front(handle)
+	return s.start(l, gate.guard(s.synced(s.public())))
+}
+
+// ServeMembers answers the other members of a fleet.
+func (s *Server) ServeMembers(l net.Listener) <-chan error {
+	return s.start(l, s.fromMember(s.public()))
+}
+
+func (s *Server) synced(next http.HandlerFunc) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if err := s.svc.Sync(r.Context()); err != nil {
+			Fail(w, service.Refuse(api.Stopping, "%v", err))
+		} else {
+			next(w, r)
+		}
 	}
-	return s.start(l, gate.guard(handle))
 }
 
 // ServePrivately answers the user's other processes, and returns a URL that holds in this one.

@@ -37,25 +37,25 @@ func sessionRoutes(r router) {
 		func(ctx context.Context, c service.Caller, in *InSession) (api.Mode, error) {
 			return svc.Mode(ctx, c, in.Session)
 		})
-	returns(r, op("getSession", "GET /sessions/{session}", "Describe a session").fromRecords(),
+	returns(r, op("getSession", "GET /sessions/{session}", "Describe a session").at(anywhere),
 		func(_ context.Context, c service.Caller, in *InSession) (api.Session, error) {
 			return svc.Session(c, in.Session)
 		})
-	returns(r, op("setTerms", "PATCH /sessions/{session}", "Rename a session, or change how long it lasts"),
+	returns(r, op("setTerms", "PATCH /sessions/{session}", "Rename a session, or change how long it lasts").at(ifHeld),
 		func(_ context.Context, c service.Caller, in *sessionWith[api.Terms]) (api.Session, error) {
 			return svc.SetTerms(c, in.Session, in.Body)
 		})
-	does(r, op("removeSession", "DELETE /sessions/{session}", "End a session, and discard what was not applied"),
+	does(r, op("removeSession", "DELETE /sessions/{session}", "End a session, and discard what was not applied").at(ifHeld),
 		func(_ context.Context, c service.Caller, in *InSession) error { return svc.Remove(c, in.Session) })
-	returns(r, op("suspendSession", "POST /sessions/{session}/suspend", "End a session's calls and processes, and keep its files"),
+	returns(r, op("suspendSession", "POST /sessions/{session}/suspend", "End a session's calls and processes, and keep its files").at(ifHeld),
 		func(_ context.Context, c service.Caller, in *InSession) (api.Session, error) {
 			return svc.Suspend(c, in.Session)
 		})
-	returns(r, op("killSession", "POST /sessions/{session}/kill", "End a session's processes, and refuse its calls, forks and renewals").about(forAdmins),
+	returns(r, op("killSession", "POST /sessions/{session}/kill", "End a session's processes, and refuse its calls, forks and renewals").at(ifHeld).about(forAdmins),
 		func(_ context.Context, c service.Caller, in *sessionWith[*api.Kill]) (api.Session, error) {
 			return svc.Kill(c, in.Session, orZero(in.Body))
 		})
-	returns(r, op("reviveSession", "POST /sessions/{session}/revive", "Let a session that was killed take calls again").about(forAdmins),
+	returns(r, op("reviveSession", "POST /sessions/{session}/revive", "Let a session that was killed take calls again").at(ifHeld).about(forAdmins),
 		func(_ context.Context, c service.Caller, in *InSession) (api.Session, error) {
 			return svc.Revive(c, in.Session)
 		})
@@ -93,7 +93,7 @@ func workspaceRoutes(r router) {
 			serveUntrusted(w, req, "text/x-diff", patch) // It seeks to the start.
 			return nil
 		})
-	returns(r, op("applyChanges", "POST /sessions/{session}/apply", "Write the changes to the host folder").
+	returns(r, op("applyChanges", "POST /sessions/{session}/apply", "Write the changes to the host folder").at(byService).
 		about("If the host has changed one of the same paths, nothing is written, and the problem lists the paths."),
 		func(ctx context.Context, c service.Caller, in *sessionWith[*api.ApplyRequest]) (api.Applied, error) {
 			return svc.Apply(ctx, c, in.Session, orZero(in.Body))

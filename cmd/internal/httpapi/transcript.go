@@ -25,7 +25,7 @@ type transcriptPage struct {
 
 func transcriptRoutes(r router) {
 	svc := r.svc
-	returns(r, op("getTranscript", "GET /sessions/{session}/transcript", "Get a page of the transcript").fromRecords(),
+	returns(r, op("getTranscript", "GET /sessions/{session}/transcript", "Get a page of the transcript").at(anywhere),
 		func(_ context.Context, c service.Caller, in *transcriptPage) (api.Transcript, error) {
 			p := api.TranscriptQuery{View: in.View, Before: in.Before, Limit: in.Limit}
 			if in.After >= 0 {
@@ -46,7 +46,7 @@ func transcriptRoutes(r router) {
 		Body *api.SeenRequest
 	}
 	does(r, op("markSeen", "POST /sessions/{session}/transcript/{seq}/seen", "Record that you have opened a message or one of its files").
-		about("For viewers and admins.").fromRecords(),
+		about("For viewers and admins.").at(anywhere),
 		func(_ context.Context, c service.Caller, in *opening) error {
 			return svc.MarkSeen(c, in.Session, in.Seq, orZero(in.Body))
 		})
@@ -54,7 +54,7 @@ func transcriptRoutes(r router) {
 		func(ctx context.Context, c service.Caller, in *InEntry) (api.Entry, error) {
 			return svc.Resend(ctx, c, in.Session, in.Seq)
 		})
-	writes(r, op("watchCall", "GET /sessions/{session}/calls/{call}/output", "Watch a running call's output").
+	writes(r, op("watchCall", "GET /sessions/{session}/calls/{call}/output", "Watch a running call's output").at(ifHeld).
 		givesRaw(`The events stdout and stderr, each {"text": "…"}, from the last 64 KiB on, and then end. A flood is thinned out.`, eventsType), r.watch)
 	briefRoutes(r)
 	receivedRoutes(r)

@@ -34,6 +34,13 @@ func HolderOf(svc *service.Service, c service.Caller, session string) (Holder, e
 	if err := c.MayAct(); err != nil {
 		return nil, err
 	}
+	if svc.IsFront() {
+		worker, err := svc.Route(context.Background(), c, session, service.Opened)
+		if err != nil {
+			return nil, err
+		}
+		return onWorker{worker.Client(), here{svc, c}}, nil
+	}
 	if socket, elsewhere := svc.Holder(c, session); elsewhere { // Never for one that c does not see.
 		return api.NewClient(api.Config{URL: "unix:" + socket})
 	}
@@ -96,3 +103,17 @@ func (h here) Apply(ctx context.Context, session string, a api.ApplyRequest) (ap
 }
 
 func (here) Close() {}
+
+// An onWorker leaves to its front what that does better than to pass it on.
+type onWorker struct {
+	*api.Client
+	front here
+}
+
+func (w onWorker) Do(ctx context.Context, session string, call supervisor.Call, o api.CallOptions) (supervisor.Result, error) {
+	return w.front.Do(ctx, session, call, o)
+}
+
+func (w onWorker) Apply(ctx context.Context, session string, a api.ApplyRequest) (api.Applied, error) {
+	return w.front.Apply(ctx, session, a)
+}

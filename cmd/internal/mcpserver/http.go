@@ -67,6 +67,10 @@ func (s *Server) Mounts(mode spec.Mode) map[string]http.Handler {
 }
 
 func (h *web) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if front := h.svc.Tagged(r.Header.Get(sessionHeader)); front != nil {
+		httpapi.Relay(w, r, front, func(err error) { httpapi.Fail(w, err) })
+		return
+	}
 	ctx, cancel := context.WithCancelCause(r.Context())
 	defer cancel(nil)
 	out := &stream{w: w}

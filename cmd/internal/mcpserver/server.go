@@ -60,7 +60,7 @@ type Server struct {
 // New returns a Server that has no clients yet.
 func New(svc *service.Service, o Options) *Server {
 	s := &Server{
-		svc: svc, log: cmp.Or(o.Log, slog.New(slog.DiscardHandler)), key: []byte(rand.Text()),
+		svc: svc, log: cmp.Or(o.Log, slog.New(slog.DiscardHandler)), key: svc.SigningKey(),
 		heartbeat: 10 * time.Second, reissueGrace: 30 * time.Second, resourcePage: 500,
 	}
 	s.sdk = mcp.NewServer(&mcp.Implementation{Name: "cordon", Title: "Cordon", Version: o.Version}, &mcp.ServerOptions{
@@ -68,6 +68,7 @@ func New(svc *service.Service, o Options) *Server {
 		Capabilities:      &mcp.ServerCapabilities{Tools: new(mcp.ToolCapabilities), Resources: new(mcp.ResourceCapabilities), Prompts: new(mcp.PromptCapabilities)},
 		SetCacheable:      func(_ context.Context, _ mcp.Request, c *mcp.Cacheable) { *c = private },
 		CompletionHandler: s.complete,
+		GetSessionID:      func() string { return rand.Text() + svc.Tag() },
 	})
 	s.sdk.AddTool(&mcp.Tool{Name: anyTool, InputSchema: map[string]string{"type": "object"}}, s.callTool)
 	s.sdk.AddResourceTemplate(&artifactTemplate, s.readResource)

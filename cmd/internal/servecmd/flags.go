@@ -3,7 +3,6 @@ package servecmd
 import (
 	"errors"
 	"fmt"
-	"log/slog"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -20,16 +19,17 @@ import (
 )
 
 type flags struct {
-	cmd                 *cobra.Command
-	listen, cert, key   string
-	hosts, origins      []string
-	shared, writable    []string
-	limits              service.Limits
-	poolMemory          int64
-	grace, e2bWait      time.Duration
-	logFormat, logLevel string
-	noLink              bool
-	session             *cli.SessionFlags
+	cmd               *cobra.Command
+	listen, cert, key string
+	hosts, origins    []string
+	shared, writable  []string
+	limits            service.Limits
+	poolMemory        int64
+	grace             time.Duration
+	log               LogFlags
+	fleet             FleetFlags
+	noLink            bool
+	session           *cli.SessionFlags
 }
 
 func addFlags(cmd *cobra.Command) *flags {
@@ -47,15 +47,17 @@ func addFlags(cmd *cobra.Command) *flags {
 	f.Var(cli.Duration(&limits.Lifetime), "lifetime", "let a session take calls for this long")
 	f.Var(cli.Duration(&limits.KeepExpired), "keep-expired", "then keep its changes for this long")
 	f.Var(cli.Duration(&limits.ApprovalTimeout), "approval-timeout", "let an approval expire after this long")
-	f.Var(cli.Duration(&s.e2bWait), "e2b-approval-wait", "let a call from E2B's SDKs wait this long for its approval")
+	f.Var(cli.Duration(&limits.SDKApprovalWait), "e2b-approval-wait", "let a call from E2B's SDKs wait this long for its approval")
 	f.IntVar(&limits.OpenSessions, "max-sessions", limits.OpenSessions, "have at most `N` sessions open")
 	f.IntVar(&limits.OwnSessions, "max-sessions-per-token", limits.OwnSessions, "let an agent own at most `N` sessions, open or not")
 	f.IntVar(&limits.Calls, "max-calls", limits.Calls, "run at most `N` calls at once")
 	f.Var(cli.Size(&s.poolMemory), "pool-memory", "let sandboxes that are started ahead of need take this much; 0 starts none")
 	f.Var(cli.Duration(&s.grace), "shutdown-grace", "when stopped, let running calls finish for this long")
 	f.BoolVar(&s.noLink, "no-sign-in-link", false, "print no link that signs in to the console, as where standard output is kept")
-	f.StringVar(&s.logFormat, "log-format", "text", "log to standard error as `FORMAT`: text or json")
-	f.StringVar(&s.logLevel, "log-level", "info", "log from `LEVEL` up: debug, info, warn or error")
+	s.log.Add(f)
+	f.StringVar(&s.fleet.URL, "nats", "", "be a front of the fleet at the NATS servers `URL`, with commas between; embedded starts one")
+	s.fleet.Add(f)
+	f.StringVar(&s.fleet.Listen, "nats-listen", NATSAddress, "have an embedded NATS server listen on `HOST:PORT`; anything but loopback needs TLS")
 	s.session = cli.AddSessionFlags(cmd)
 	f.Lookup("workspace").Usage = "share `DIR`, and show it to the sessions that name no folder (default none)"
 	// These fail only for a flag that does not exist.
@@ -86,7 +88,7 @@ func (s *flags) serving() (_ *service.Serving, err error) {
 	if serving.Base, err = s.session.Spec(); err != nil {
 		return nil, err
 	}
-	if err := checkBase(serving.Base); err != nil {
+	if err := errors.Join(checkBase(serving.Base), s.checkFleet(serving.Base)); err != nil {
 		return nil, err
 	}
 	share := func(flag string, writable bool, dirs ...string) {
@@ -149,18 +151,4 @@ func (s *flags) names() (hosts, origins []string, err error) {
 		origins = append(origins, u.Scheme+"://"+strings.TrimSuffix(u.Host, map[string]string{"http": ":80", "https": ":443"}[u.Scheme]))
 	}
 	return hosts, origins, nil
-}
-
-func (s *flags) logger() (*slog.Logger, error) {
-	var level slog.Level
-	if level.UnmarshalText([]byte(s.logLevel)) != nil {
-		return nil, fmt.Errorf("--log-level %q: choose debug, info, warn or error", s.logLevel)
-	}
-	switch options := (&slog.HandlerOptions{Level: level}); s.logFormat {
-	case "text":
-		return slog.New(slog.NewTextHandler(os.Stderr, options)), nil
-	case "json":
-		return slog.New(slog.NewJSONHandler(os.Stderr, options)), nil
-	}
-	return nil, fmt.Errorf("--log-format %q: choose text or json", s.logFormat)
 }

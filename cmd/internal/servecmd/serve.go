@@ -26,8 +26,8 @@ import (
 // less often, while a large one grows no more than it would.
 const ballast = 16 << 20
 
-// Command returns the command.
-func Command() *cobra.Command {
+// Command returns the command. Without join, it hands over to the program that has one if that is needed.
+func Command(join Joiner) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "serve [flags]",
 		Short: "Serve long-lived sessions over HTTP, MCP and E2B's protocol, and the web console",
@@ -38,26 +38,33 @@ The admin token is $CORDON_TOKEN. Without it, one is made and kept in a file tha
 the log names. Give each agent its own with "cordon token new".
 
 The policy and the session flags hold for every client, which can only narrow them.
-Sessions, results and approvals outlast the server.`,
+Sessions, results and approvals outlast the server.
+
+With --nats it runs no session itself, and is one of any number of fronts to the
+machines that run "cordon worker".`,
 		Example: `  cordon serve --workspace .
   cordon serve --share /srv/repos --policy agents.yaml --listen unix:/run/cordon/api.sock
-  cordon serve --listen :8443 --tls-cert cert.pem --tls-key key.pem`,
+  cordon serve --listen :8443 --tls-cert cert.pem --tls-key key.pem
+  cordon serve --nats embedded`,
 		Args:                  cobra.NoArgs,
 		DisableFlagsInUseLine: true,
 	}
 	f := addFlags(cmd)
 	cmd.RunE = func(*cobra.Command, []string) error {
-		log, err := f.logger()
+		if f.fleet.URL != "" && join == nil {
+			return cli.ToFleetProgram()
+		}
+		log, err := f.log.Logger()
 		if err != nil {
 			return err
 		}
 		defer runtime.KeepAlive(make([]byte, ballast))
-		return f.serve(cli.Interruptible(), log)
+		return f.serve(cli.Interruptible(), join, log)
 	}
 	return cmd
 }
 
-func (s *flags) serve(ctx context.Context, log *slog.Logger) error {
+func (s *flags) serve(ctx context.Context, join Joiner, log *slog.Logger) error {
 	serving, badSession := s.serving()
 	hosts, origins, badNames := s.names()
 	secure, badTLS := newTLS(s.cert, s.key, log)
@@ -75,13 +82,22 @@ func (s *flags) serve(ctx context.Context, log *slog.Logger) error {
 	}
 	defer flush()
 
+	var fleet *Front
+	var membership *service.Membership
+	if s.fleet.URL != "" {
+		if fleet, err = join(ctx, s.fleet, log); err != nil {
+			return err
+		}
+		defer fleet.Leave()
+		membership = &fleet.Membership
+	}
 	newSupervisor := func(m spec.Machine) (*supervisor.Supervisor, error) {
-		if m != serving.Base.Machine {
+		if m != serving.Base.Machine || fleet != nil {
 			return cli.NewSupervisor(m) // A pool for each would pass the budget.
 		}
 		return cli.NewPooled(m, s.poolMemory)
 	}
-	svc, err := service.Open(service.Config{Supervisor: newSupervisor, Serving: serving, Limits: s.limits, Version: cli.Version(), Log: log})
+	svc, err := service.Open(service.Config{Supervisor: newSupervisor, Serving: serving, Fleet: membership, Limits: s.limits, Version: cli.Version(), Log: log})
 	if err != nil {
 		return err
 	}
@@ -89,11 +105,16 @@ func (s *flags) serve(ctx context.Context, log *slog.Logger) error {
 	web := console.New(svc)
 	links := inviter{web, serving, browserURL(url, listener.Addr(), hosts)}
 	mounts["POST "+linkPath] = links
-	front := func(next http.HandlerFunc) http.HandlerFunc { return e2b.Front(svc, s.e2bWait, web.Front(next)) }
+	front := func(next http.HandlerFunc) http.HandlerFunc { return e2b.Front(svc, web.Front(next)) }
 	server := httpapi.New(svc, httpapi.Options{Version: cli.Version(), Hosts: hosts, Origins: origins, Mounts: mounts, Front: front, Log: log})
 	var source string
-	if serving.AdminToken, source, err = adminToken(svc.Dir(), listener.Addr()); err == nil {
+	if serving.AdminToken, source, err = adminToken(svc.Dir(), listener.Addr(), fleet); err == nil {
 		_, err = server.ServePrivately()
+	}
+	if err == nil && fleet != nil {
+		var members net.Listener
+		members, err = fleet.Enter(svc)
+		server.ServeMembers(members)
 	}
 	if err == nil {
 		failed := server.Serve(listener, secure)
@@ -112,10 +133,13 @@ func (s *flags) serve(ctx context.Context, log *slog.Logger) error {
 }
 
 // adminToken says where it is kept too.
-func adminToken(dir string, at net.Addr) (token, source string, err error) {
+func adminToken(dir string, at net.Addr, fleet *Front) (token, source string, err error) {
 	tcp, _ := at.(*net.TCPAddr)
 	if token, err = tokenFromEnv(tcp != nil && !tcp.IP.IsLoopback()); token != "" || err != nil {
 		return token, "$CORDON_TOKEN", err
+	}
+	if fleet != nil {
+		return fleetToken(dir, fleet)
 	}
 	return keptToken(dir)
 }

@@ -74,14 +74,17 @@ func (s *Service) ask(ctx context.Context, h *held, digest string, question api.
 	deadline := time.Now()
 	var asked func(id string)
 	s.mu.Lock()
-	if f := h.flights[question.CallID]; f != nil && f.wait > 0 {
-		deadline, asked = deadline.Add(f.wait), f.asked
+	timeout := s.config.Limits.ApprovalTimeout
+	if f := h.flights[question.CallID]; f != nil {
+		if timeout = f.limits.ApprovalTimeout; f.wait > 0 {
+			deadline, asked = deadline.Add(f.wait), f.asked
+		}
 	}
 	s.mu.Unlock()
 	question.Session, question.State = h.id, supervisor.Pending
 	for {
 		question.ID, question.CreatedAt = "ap_"+newID(), store.Now()
-		question.ExpiresAt = question.CreatedAt.Add(s.config.Limits.ApprovalTimeout)
+		question.ExpiresAt = question.CreatedAt.Add(timeout)
 		a, err := s.store.Ask(digest, question)
 		if errors.Is(err, store.ErrTooMany) {
 			s.note(h, question.CallID, "No one was asked, since too many approvals are pending in this session.")

@@ -32,6 +32,9 @@ func (s *Service) Do(ctx context.Context, c Caller, ref string, call supervisor.
 	if len(call.ID) > maxCallID {
 		return result, Refuse(api.Invalid, "the call's id has %d bytes, and may have %d", len(call.ID), maxCallID)
 	}
+	if s.IsFront() {
+		return s.doAfar(ctx, c, ref, call, wait)
+	}
 	if call.DryRun {
 		err = s.review(ctx, c, ref, act, func(ctx context.Context, h *held) error {
 			result = h.session.Do(ctx, call)
@@ -71,6 +74,12 @@ func (s *Service) Run(ctx context.Context, c Caller, ref string, e api.Exec, ask
 
 // Reply returns the block that answers a model's call.
 func (s *Service) Reply(call supervisor.Call, result supervisor.Result) (json.RawMessage, error) {
+	for _, image := range result.Images {
+		// That fetches it from a fleet. The reply says if it is missing.
+		if content, err := s.openArtifact(image.ID); err == nil {
+			content.Close()
+		}
+	}
 	return s.sup.Reply(call, result)
 }
 

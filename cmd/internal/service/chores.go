@@ -1,6 +1,7 @@
 package service
 
 import (
+	"context"
 	"errors"
 	"maps"
 	"slices"
@@ -15,7 +16,8 @@ func (s *Service) keepHouse() {
 	tick := time.NewTicker(choreInterval)
 	defer tick.Stop()
 	// Each of these may be slow, and runs once at a time.
-	var removing, attending, sampling sync.Mutex
+	var removing, attending, sampling, sharing, mirroring, sweeping sync.Mutex
+	swept := time.Now()
 	aside := func(turn *sync.Mutex, chore func()) {
 		if turn.TryLock() {
 			s.chores.Go(func() {
@@ -34,9 +36,20 @@ func (s *Service) keepHouse() {
 		s.dropRevoked()
 		s.suspendDue()
 		s.logFailure("expire approvals", s.store.ExpireApprovals())
-		s.logFailure("notice an edit of the policy", s.noticePolicy())
+		if s.fleet == nil {
+			s.logFailure("notice an edit of the policy", s.noticePolicy())
+		} else {
+			aside(&mirroring, func() { s.logFailure("give the fleet an edit of the policy", s.keepMirror()) })
+			aside(&sharing, func() { s.logFailure("keep up with the fleet", s.keepFleet()) })
+		}
+		if s.IsFront() && time.Since(swept) > sweepInterval {
+			swept = time.Now()
+			aside(&sweeping, func() { s.logFailure("sweep the fleet's state", s.sweepFleet()) })
+		}
 		s.logFailure("release the sessions of a dead process", s.buryDead())
-		aside(&removing, func() { s.logFailure("remove old sessions", s.removeOverdue()) })
+		if !s.IsWorker() {
+			aside(&removing, func() { s.logFailure("remove old sessions", s.removeOverdue()) })
+		}
 		if s.config.Serving != nil {
 			aside(&attending, func() { s.logFailure("end or pause sandboxes", s.attendLeases()) })
 			aside(&sampling, s.sampleBusy)
@@ -45,7 +58,7 @@ func (s *Service) keepHouse() {
 }
 
 func (s *Service) logFailure(what string, err error) {
-	if err != nil {
+	if err != nil && (s.fleet == nil || s.fleet.Life().Err() == nil) && (s.stopping.Err() == nil || !errors.Is(err, context.Canceled)) {
 		s.log.Error(what, "error", err)
 	}
 }
@@ -64,6 +77,8 @@ func (s *Service) suspendDue() {
 			why = errExpired
 		case h.users > 0 || h.session == nil:
 			continue
+		case s.stopping.Err() != nil:
+			why = errStopping
 		case h.session.Busy():
 			h.used = now
 			continue

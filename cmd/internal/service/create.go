@@ -31,6 +31,9 @@ func (s *Service) NewSession(ctx context.Context, c Caller, n api.NewSession) (a
 
 // Fork makes a session with a copy of another's changes.
 func (s *Service) Fork(ctx context.Context, c Caller, ref string, f api.Fork) (fork api.Session, err error) {
+	if fork, done, err := afar(ctx, s, c, ref, Opened, func(worker *api.Client) (api.Session, error) { return worker.Fork(ctx, ref, f) }); done {
+		return fork, err
+	}
 	err = s.review(ctx, c, ref, act, func(ctx context.Context, parent *held) (err error) {
 		if parent.killed != nil {
 			return errKilled(parent.killed)
@@ -77,14 +80,19 @@ func (s *Service) create(ctx context.Context, c Caller, record store.Session, t 
 	h := newHeld("")
 	h.worked = true
 	labelled := func(ctx context.Context, sup *supervisor.Supervisor, o supervisor.SessionOptions) (*supervisor.Session, error) {
-		o.Label = encoded(origin{s.presence.id, record.Recipe})
+		if o.Label = encoded(origin{s.presence.id, record.Recipe}); s.fleet != nil {
+			o.Label = s.fleetLabel()
+		}
 		return open(ctx, sup, o)
 	}
 	if err := s.open(ctx, h, c.Name, record.Recipe, labelled); err != nil {
 		return api.Session{}, s.explainOpening(ctx, api.Invalid, err)
 	}
-	h.session.Expect(supervisor.Call{Name: "Bash"}) // The likeliest next request.
 	h.id, record.ID, record.Tier = h.session.ID(), h.session.ID(), h.session.Tier()
+	if s.IsFront() {
+		return s.handOut(ctx, c, h, record)
+	}
+	h.session.Expect(supervisor.Call{Name: "Bash"}) // The likeliest next request.
 	h.adopt(record.Session)
 	close(h.ready)
 	// Held before it is stored, so that no one tries to open it.
@@ -93,12 +101,9 @@ func (s *Service) create(ctx context.Context, c Caller, record store.Session, t 
 	h.enter()
 	s.mu.Unlock()
 	if err = ctx.Err(); err == nil { // A client that has gone would never learn of it.
-		err = s.store.AddSession(record)
+		err = s.add(ctx, h, record)
 	}
 	if s.leave(h); err != nil {
-		if errors.Is(err, store.ErrTaken) {
-			err = nameTaken(t.Name)
-		}
 		defer s.vacate(s.seize(h.id))
 		return api.Session{}, errors.Join(s.explainOpening(ctx, api.Internal, err), h.session.Close())
 	}
@@ -109,6 +114,42 @@ func (s *Service) create(ctx context.Context, c Caller, record store.Session, t 
 	phase.End("store")
 	made := describe(record)
 	made.Start = h.session.StartKind()
+	return made, nil
+}
+
+// add stores a new session, in a fleet with its first pack.
+func (s *Service) add(ctx context.Context, h *held, record store.Session) error {
+	if s.fleet != nil {
+		pack, err := s.pack(ctx, h.id, h.session)
+		if record.NewPack = &pack; err != nil {
+			return err
+		}
+	}
+	err := s.store.AddSession(record)
+	if errors.Is(err, store.ErrTaken) {
+		return nameTaken(record.Name)
+	}
+	return err
+}
+
+// handOut is the rest of create for a front, which has copied the workspace and now gives the session to a worker.
+func (s *Service) handOut(ctx context.Context, c Caller, h *held, record store.Session) (made api.Session, err error) {
+	record.Holder = ""
+	if _, err = s.place(ctx, record, false); err == nil {
+		err = s.add(ctx, h, record)
+	}
+	s.fleet.packers.Delete(h.id)
+	if failure := h.session.Close(); err != nil {
+		return made, s.explainOpening(ctx, api.Internal, errors.Join(err, failure))
+	}
+	if h.firstBrief.On {
+		s.noteBrief(h, h.firstBrief)
+	}
+	if made, err = s.wakeAfar(ctx, c, h.id); err != nil {
+		s.logFailure("remove a session that no worker opened", s.Remove(User, h.id))
+		return made, err
+	}
+	s.log.Info("session created", "session", h.id, "owner", c.Name, "workspace", shown(record.Recipe).Workspace, "tier", record.Tier)
 	return made, nil
 }
 
@@ -166,7 +207,15 @@ func (s *Service) open(ctx context.Context, h *held, owner string, r store.Recip
 		return s.approveHost(ctx, h, request)
 	}
 	o.BriefChanged = func(b supervisor.Brief) { s.noteBrief(h, b) }
-	o.Show = func(callID string, d supervisor.Delivery) error { return s.store.ShowMessage(h.id, callID, d) }
+	o.Portable, o.Away = s.fleet != nil, s.IsWorker()
+	o.Show = func(callID string, d supervisor.Delivery) error {
+		for _, a := range d.Attachments {
+			if err := s.shareArtifacts(a.Artifact); err != nil {
+				return err
+			}
+		}
+		return s.store.ShowMessage(h.id, callID, d)
+	}
 	o.Shelf = func() (published.Shelf, error) {
 		if r.Confined {
 			return s.Shelf(Caller{Name: owner, Role: api.Agent}), nil

@@ -47,7 +47,7 @@ func (s *Service) OpenArtifact(c Caller, ref, id string) (a supervisor.Artifact,
 	} else if err != nil {
 		return a, nil, err
 	}
-	content, err := s.sup.OpenArtifact(id)
+	content, err := s.openArtifact(id)
 	if err != nil {
 		return a, nil, classify(api.Gone, err)
 	}

@@ -25,6 +25,8 @@ type order struct {
 	// input is for the transcript, and tail, if set, for those who watch.
 	input json.RawMessage
 	tail  *tail
+	// limits are those of the server that let its caller in.
+	limits Limits
 	// wait is for an approval, of which asked is told if it is set.
 	wait  time.Duration
 	asked func(id string)
@@ -48,7 +50,11 @@ type flight struct {
 // perform runs an order, or joins the run that has its id, or returns what that run recorded.
 func (s *Service) perform(ctx context.Context, c Caller, ref string, o order) (supervisor.Result, error) {
 	phase.End("http")
+	if err := s.confirmPolicy(confirmTime); err != nil {
+		return supervisor.Result{}, err
+	}
 	lasting := o.id != ""
+	o.limits = s.limitsFor(c)
 	if !lasting {
 		o.id = "call_" + newID()
 	}
@@ -166,7 +172,13 @@ func (s *Service) fly(ctx context.Context, h *held, f *flight) (result superviso
 	if result.Status == supervisor.NeedsApproval {
 		state = api.Postponed
 	}
-	if err = s.store.EndCall(h.id, state, result, h.session.Tier()); err != nil {
+	if state == api.Interrupted && s.fleet != nil {
+		result.Status = supervisor.Error
+	}
+	if err = s.endCall(h, state, &result); err != nil && s.fleet != nil {
+		// Another worker may have the session by now, and the call an outcome that its client has been told.
+		return supervisor.Result{}, Refuse(api.Unavailable, "the call has run, and its result is not stored yet: %v", err)
+	} else if err != nil {
 		s.log.Error("store a result", "session", h.id, "call", f.id, "error", err)
 		addNotes(&result, "The result is not stored yet, and is lost if Cordon stops first: "+err.Error()+".")
 	}
@@ -205,7 +217,11 @@ func replay(earlier store.Call, digest string) (supervisor.Result, error) {
 // recorded gives a result to a call whose process died.
 func recorded(call store.Call) api.CallRecord {
 	if call.State == api.Interrupted && call.Result == nil {
-		call.Result = &supervisor.Result{ID: call.ID, Status: supervisor.Cancelled, IsError: true, Content: interruption, Notes: []string{interruption}}
+		status, text := supervisor.Cancelled, interruption
+		if call.Status == supervisor.Error {
+			status, text = supervisor.Error, loss
+		}
+		call.Result = &supervisor.Result{ID: call.ID, Status: status, IsError: true, Content: text, Notes: []string{text}}
 	}
 	return call.CallRecord
 }

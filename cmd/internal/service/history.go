@@ -27,6 +27,15 @@ func policyText(text []byte) store.PolicyText {
 func (s *Service) editPolicy(c Caller, via api.Via, edit func() (detail string, _ policy.Revision, _ error)) error {
 	s.history.mu.Lock()
 	defer s.history.mu.Unlock()
+	if s.fleet != nil {
+		unlock, err := s.store.Lock(fleetPolicy)
+		if err != nil {
+			return err
+		}
+		defer unlock()
+		s.followPolicyLocked(false)
+		defer s.followPolicyLocked(true)
+	}
 	began := store.Now()
 	detail, revision, err := edit()
 	if !revision.Changed {
@@ -35,6 +44,9 @@ func (s *Service) editPolicy(c Caller, via api.Via, edit func() (detail string, 
 	s.history.noticed = ""
 	now := policyText(revision.NewText)
 	now.Via, now.Author, now.Detail = via, c.Name, shorten(detail)
+	if s.fleet != nil { // Only the store's version counts.
+		return cmp.Or(err, s.store.AddPolicy(fleetPolicy, began, policyText(revision.OldText), now))
+	}
 	return cmp.Or(err, unrecorded(s.store.AddPolicy(revision.Policy.File, began, policyText(revision.OldText), now)))
 }
 
@@ -50,7 +62,7 @@ func (s *Service) noticePolicy() error {
 
 func (s *Service) noticePolicyLocked() error {
 	// A file that cannot be read has no new text. Sessions and the API say why.
-	if text, err := s.readPolicy(); err != nil || versionOf(text) == s.history.noticed {
+	if text, err := s.readPolicy(); s.fleet != nil || err != nil || versionOf(text) == s.history.noticed {
 		return nil
 	}
 	var found store.PolicyText
@@ -75,7 +87,7 @@ func (s *Service) PolicyHistory(c Caller) ([]api.PolicyVersion, error) {
 	if err := s.noticePolicyLocked(); err != nil {
 		return nil, err
 	}
-	return s.store.Policies(s.policyFile())
+	return s.store.Policies(s.historyKey())
 }
 
 // PolicyAt is Policy for one of those.
@@ -83,7 +95,7 @@ func (s *Service) PolicyAt(c Caller, seq int64) (text []byte, version string, er
 	if err := c.may(oversee); err != nil {
 		return nil, "", err
 	}
-	if text, err = s.store.PolicyAt(s.policyFile(), seq); errors.Is(err, store.ErrMissing) {
+	if text, err = s.store.PolicyAt(s.historyKey(), seq); errors.Is(err, store.ErrMissing) {
 		err = Refuse(api.NotFound, "the policy's history has no version %d", seq)
 	}
 	return text, versionOf(text), err

@@ -46,14 +46,16 @@ type held struct {
 	// worked says that it is open for more than a review.
 	worked        bool
 	used, expires time.Time
-	idle          time.Duration
-	flights       map[string]*flight
+	// packed is when a worker last began to pack it unasked.
+	packed  time.Time
+	idle    time.Duration
+	flights map[string]*flight
 	// leaving is set by whoever lets it go, and closed when that is done.
 	leaving chan struct{}
 }
 
 func newHeld(id string) *held {
-	h := &held{id: id, ready: make(chan struct{}), used: time.Now(), meter: meter{since: time.Now()}, flights: map[string]*flight{}}
+	h := &held{id: id, ready: make(chan struct{}), used: time.Now(), packed: time.Now(), meter: meter{since: time.Now()}, flights: map[string]*flight{}}
 	h.alive, h.end = context.WithCancelCause(context.Background())
 	return h
 }
@@ -100,6 +102,9 @@ func (h *held) within(ctx context.Context) (context.Context, context.CancelCause
 
 // acquire returns the session, open. leave must follow.
 func (s *Service) acquire(record store.Session) (*held, error) {
+	if s.IsFront() { // It has changed hands since its request was routed.
+		return nil, errElsewhere
+	}
 	s.mu.Lock()
 	h := s.settled(record.ID)
 	first := h == nil
@@ -168,6 +173,9 @@ func (s *Service) reopen(h *held) error {
 	h.killed = record.Killed
 	err = s.open(h.alive, h, record.Owner, s.current(record.Recipe),
 		func(ctx context.Context, sup *supervisor.Supervisor, o supervisor.SessionOptions) (*supervisor.Session, error) {
+			if err := s.bringFiles(ctx, h.id); err != nil {
+				return nil, err
+			}
 			return sup.Reopen(ctx, h.id, o)
 		})
 	if err != nil {
@@ -183,7 +191,21 @@ func (s *Service) reopen(h *held) error {
 func (s *Service) seize(id string) *held {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	h := s.settled(id)
+	return s.take(id, s.settled(id))
+}
+
+// seizeUnheld is seize for a session that nothing in this process is at. Otherwise it returns nil.
+func (s *Service) seizeUnheld(id string) *held {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.held[id] != nil {
+		return nil
+	}
+	return s.take(id, nil)
+}
+
+// take needs mu.
+func (s *Service) take(id string, h *held) *held {
 	if h == nil {
 		h = newHeld(id)
 		close(h.ready)
@@ -219,12 +241,7 @@ func (s *Service) suspend(h *held, why *api.Problem) error {
 		event = "session.expired"
 	}
 	s.log.Debug("session let go", "session", h.id, "event", event)
-	err := session.Suspend()
-	// One whose making failed was never stored.
-	if failure := s.store.Release(h.id, s.presence.id, event); !errors.Is(failure, store.ErrMissing) {
-		err = errors.Join(err, failure)
-	}
-	return err
+	return s.putAway(h.id, session, event)
 }
 
 // review runs work that needs no sandbox, in a session that may have expired.

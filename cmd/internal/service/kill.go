@@ -70,5 +70,5 @@ func (s *Service) letGo(c Caller, id string, why *api.Problem) error {
 	if err != nil || record.Holder == "" || record.Holder == s.presence.id {
 		return err
 	}
-	return suspendAt(s.presence.socket(record.Holder), id)
+	return s.suspendAt(record.Holder, id)
 }

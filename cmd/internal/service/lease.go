@@ -71,6 +71,15 @@ func (s *Service) NewLease(ctx context.Context, c Caller, n NewLease) (store.Lea
 		})
 }
 
+// SnapshotID returns that of the caller's snapshot, if that is what a template's name stands for.
+func (s *Service) SnapshotID(c Caller, template string) string {
+	if templates, _ := s.Templates(); slices.Contains(templates, strings.TrimSuffix(template, ":default")) { // NewLease meets the same fault.
+		return ""
+	}
+	l, _ := s.snapshotNamed(c, template)
+	return l.ID
+}
+
 // templatesOf prefers the ceiling's to the policy's own.
 func templatesOf(server *policy.Classifier) map[string]policy.Template {
 	templates := map[string]policy.Template{baseTemplate: {}}
@@ -116,7 +125,7 @@ func withLimits(l store.Lease, held policy.Limits, asked spec.Limits) store.Leas
 // keepWarm has the pool keep sandboxes of a template ready, from its first use on.
 func (s *Service) keepWarm(r store.Recipe) {
 	r.Asked, r.Egress = &spec.Session{Workspace: r.Asked.Workspace, Mode: r.Asked.Mode, Tier: r.Asked.Tier}, nil
-	if _, known := s.warmed.LoadOrStore(fmt.Sprint(r.Asked.Tier, encoded(r.Template)), true); known {
+	if _, known := s.warmed.LoadOrStore(fmt.Sprint(r.Asked.Tier, encoded(r.Template)), true); known || s.IsFront() {
 		return
 	}
 	o, err := options(r)

@@ -14,12 +14,12 @@ import (
 	"github.com/cordon-run/cordon/supervisor/api"
 )
 
-// leaseLocks put the changes to each lease in order. Several share a lock.
-type leaseLocks [256]sync.Mutex
+// sessionLocks put some kind of change to each session in order. Several share a lock.
+type sessionLocks [256]sync.Mutex
 
 var lockSeed = maphash.MakeSeed()
 
-func (l *leaseLocks) lock(id string) (unlock func()) {
+func (l *sessionLocks) lock(id string) (unlock func()) {
 	mu := &l[maphash.String(lockSeed, id)%uint64(len(l))]
 	mu.Lock()
 	return mu.Unlock
@@ -228,8 +228,10 @@ func (s *Service) attendLease(id string) error {
 	switch {
 	case err != nil || s.stopping.Err() != nil || l.Due.IsZero() || time.Now().Before(l.Due):
 		return err
+	case s.fleet != nil && l.Holder != s.presence.id && (l.Holder != "" || s.IsWorker()):
+		return nil // Its holder sees to it, or else a front.
 	case l.Holder != "" && l.Holder != s.presence.id:
-		return suspendAt(s.presence.socket(l.Holder), id) // The next round finds it free.
+		return s.suspendAt(l.Holder, id) // The next round finds it free.
 	case l.Killed != nil: // The evidence stays.
 		l.Paused, l.KeptUntil = store.KeepFiles, time.Time{}
 	case l.Paused == "" && l.AtEnd != "":

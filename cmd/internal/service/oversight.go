@@ -68,7 +68,12 @@ func readLog[T any](ctx context.Context, s *Service, c Caller, read func(*audit.
 		return none, err
 	}
 	defer leave()
-	log, err := s.oversight.open(s.sup.Home())
+	var log *audit.Log
+	if s.fleet != nil {
+		log, err = s.fleet.Audit(ctx, s.presence.file(".audit"))
+	} else {
+		log, err = s.oversight.open(s.sup.Home())
+	}
 	if err != nil {
 		return none, err
 	}

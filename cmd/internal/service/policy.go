@@ -37,23 +37,32 @@ func (s *Service) policyFile() string {
 
 func versionOf(text []byte) string { return fmt.Sprintf(`"%.16x"`, sha256.Sum256(text)) }
 
-func (s *Service) readPolicy() ([]byte, error) {
-	info, err := os.Stat(s.policyFile())
+func (s *Service) readPolicy() ([]byte, error) { return readPolicyAt(s.policyFile()) }
+
+func readPolicyAt(path string) ([]byte, error) {
+	info, err := os.Stat(path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return nil, nil
 	case err != nil:
 		return nil, err
 	case !info.Mode().IsRegular() || info.Size() > maxPolicy:
-		return nil, Refuse(api.Conflict, "the policy %s is not a regular file, or is too large", s.policyFile())
+		return nil, Refuse(api.Conflict, "the policy %s is not a regular file, or is too large", path)
 	}
-	return os.ReadFile(s.policyFile())
+	return os.ReadFile(path)
 }
 
 // Policy returns the text of the server's policy, which is empty if it has no file, and its version.
 func (s *Service) Policy(c Caller) (text []byte, version string, err error) {
 	if err := c.may(oversee); err != nil {
 		return nil, "", err
+	}
+	if s.fleet != nil { // The mirror may have an edit that is not stored yet.
+		seq, err := s.store.NewestPolicy(fleetPolicy)
+		if err != nil {
+			return nil, "", err
+		}
+		return s.PolicyAt(c, seq)
 	}
 	text, err = s.readPolicy()
 	return text, versionOf(text), err
@@ -82,9 +91,16 @@ func (s *Service) replacePolicy(c Caller, text []byte, version string, via api.V
 	if !revision.Changed {
 		return versionOf(text), err
 	}
-	change := &audit.PolicyChange{File: revision.Policy.File, Summary: "replaced by the token " + c.Name, Old: revision.OldHash, New: revision.NewHash}
+	change := &audit.PolicyChange{File: revision.Policy.File, Summary: cmp.Or(byToken(c), "replaced by "+detail), Old: revision.OldHash, New: revision.NewHash}
 	failure := s.sup.Record(audit.Record{Policy: revision.NewHash, PolicyChange: change})
 	return versionOf(text), cmp.Or(err, unrecorded(failure))
+}
+
+func byToken(c Caller) string {
+	if c.Name == "" {
+		return ""
+	}
+	return "replaced by the token " + c.Name
 }
 
 func editProblem(err error) error {

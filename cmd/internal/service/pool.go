@@ -9,7 +9,7 @@ import (
 
 // openPool has a server's pool measured, and filled for its first clients.
 func (s *Service) openPool() error {
-	if s.config.Serving == nil {
+	if s.config.Serving == nil || s.IsFront() {
 		return nil
 	}
 	made := promauto.With(s.metrics.registry)
@@ -31,5 +31,8 @@ func (s *Service) openPool() error {
 	if err != nil {
 		return err
 	}
-	return s.sup.Warm(o)
+	if err = s.sup.Warm(o); s.IsWorker() {
+		return nil // A policy that does not load is its trouble, and may be mended.
+	}
+	return err
 }

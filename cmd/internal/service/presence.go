@@ -7,13 +7,15 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"path/filepath"
 	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
-
-	"github.com/cordon-run/cordon/supervisor/api"
 )
+
+// frontMark ends the name of a file that a fleet's front keeps, for the commands on its machine to find it.
+const frontMark = ".front"
 
 // A presence shows other processes that this one lives: it keeps a file named
 // after itself locked, beside its private socket.
@@ -23,13 +25,13 @@ type presence struct {
 	lock *os.File
 }
 
-func announce(dir string) (_ *presence, err error) {
+func announce(dir string, name func() string) (_ *presence, err error) {
 	p := new(presence)
 	if p.dir, err = os.Open(dir); err != nil {
 		return nil, err
 	}
 	for {
-		p.id = newID()
+		p.id = name()
 		if p.lock, err = os.OpenFile(p.path(p.id), os.O_RDONLY|os.O_CREATE|os.O_EXCL, 0o600); err == nil {
 			err = unix.Flock(int(p.lock.Fd()), unix.LOCK_EX)
 		}
@@ -51,6 +53,14 @@ func (p *presence) path(name string) string {
 	return fmt.Sprintf("/proc/self/fd/%d/%s", p.dir.Fd(), name)
 }
 
+// file is the path of one that lasts as long as this process.
+func (p *presence) file(suffix string) string { return p.dir.Name() + "/" + p.id + suffix }
+
+// mirror is the path of a member's copy of its fleet's policy. Relative paths in that start at its folder.
+func (p *presence) mirror(id string) string {
+	return filepath.Join(p.dir.Name(), "..", "..", "fleet", "policy-"+id+".yaml")
+}
+
 func (p *presence) socket(id string) string { return p.path(id + ".sock") }
 
 // alive removes the files of a process that is not.
@@ -68,7 +78,10 @@ func (p *presence) alive(id string) bool {
 }
 
 func (p *presence) remove(id string) {
-	_, _ = os.Remove(p.socket(id)), os.Remove(p.path(id)) // A later sweep tries again.
+	_, _ = os.Remove(p.mirror(id)), os.Remove(p.mirror(id)+".new") // Only a fleet's members have one.
+	for _, suffix := range []string{".sock", ".db", ".audit", frontMark, ""} {
+		_ = os.RemoveAll(p.path(id + suffix)) // A later sweep tries again.
+	}
 }
 
 func (p *presence) sweep() error {
@@ -95,13 +108,43 @@ func (s *Service) ListenPrivately() (_ net.Listener, path string, err error) {
 	if err != nil {
 		return nil, "", fmt.Errorf("listen in %s: %w", s.dir, err)
 	}
-	listener.SetUnlinkOnClose(false)
+	if listener.SetUnlinkOnClose(false); s.IsFront() {
+		if err := os.WriteFile(s.presence.file(frontMark), nil, 0o600); err != nil {
+			return nil, "", errors.Join(err, listener.Close())
+		}
+	}
 	return listener, path, nil
 }
 
+// FindFront returns the private socket of a fleet's front that runs with its state in a home, or
+// nothing. The path holds for the rest of this process's life.
+func FindFront(home string) (socket string) {
+	path := filepath.Join(home, "server", "run")
+	dir, err := os.Open(path)
+	if err != nil {
+		return ""
+	}
+	defer dir.Close()
+	names, _ := dir.Readdirnames(0) // There is then none.
+	for _, name := range names {
+		others := &presence{dir: dir}
+		if id, marked := strings.CutSuffix(name, frontMark); marked && others.alive(id) {
+			if fd, err := unix.Open(path, unix.O_PATH|unix.O_CLOEXEC, 0); err == nil {
+				return fmt.Sprintf("/proc/self/fd/%d/%s.sock", fd, id)
+			}
+		}
+	}
+	return ""
+}
+
 // Holder returns the path of the private socket of another process, if one holds the session.
-// A server first takes back a client's session that is open under another policy or other shares.
 func (s *Service) Holder(c Caller, ref string) (socket string, elsewhere bool) {
+	holder, elsewhere := s.holderOf(c, ref)
+	return s.presence.socket(holder), elsewhere
+}
+
+// holderOf first has a server take back a client's session that is open under another policy or other shares.
+func (s *Service) holderOf(c Caller, ref string) (id string, elsewhere bool) {
 	if _, here := s.atHand(c, ref); here {
 		return "", false
 	}
@@ -109,23 +152,17 @@ func (s *Service) Holder(c Caller, ref string) (socket string, elsewhere bool) {
 	if err != nil || record.Holder == "" || record.Holder == s.presence.id {
 		return "", false
 	}
-	socket = s.presence.socket(record.Holder)
 	if c.MayAct() == nil && !sameRecipe(record.Recipe, s.current(record.Recipe)) {
-		s.logFailure("take a session back", suspendAt(socket, record.ID))
+		s.logFailure("take a session back", s.suspendAt(record.Holder, record.ID))
 		return "", false
 	}
-	return socket, true
+	return record.Holder, true
 }
 
-func suspendAt(socket, session string) error {
-	holder, err := api.NewClient(api.Config{URL: "unix:" + socket})
-	if err != nil {
-		return err
-	}
-	defer holder.Close()
+func (s *Service) suspendAt(holder, session string) error {
 	ctx, cancel := context.WithTimeout(context.Background(), 30*time.Second)
 	defer cancel()
-	_, err = holder.Suspend(ctx, session)
+	_, err := s.peer(holder, &User).Client().Suspend(ctx, session)
 	return err
 }
 
@@ -139,7 +176,7 @@ func (s *Service) SocketOf(id string) string { return s.presence.socket(id) }
 func (s *Service) buryDead() error {
 	holders, err := s.store.Holders()
 	for _, holder := range holders {
-		if holder != s.presence.id && !s.presence.alive(holder) {
+		if holder != s.presence.id && !s.alive(holder) {
 			err = errors.Join(err, s.store.Abandon(holder))
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/cordon-run/cordon/cmd/internal/store"
 	"github.com/cordon-run/cordon/supervisor/api"
 	"github.com/cordon-run/cordon/supervisor/published"
 )
@@ -23,6 +24,7 @@ var statuses = map[api.Code]int{
 	api.TooSlow:      http.StatusRequestTimeout,
 	api.Busy:         http.StatusTooManyRequests,
 	api.Stopping:     http.StatusServiceUnavailable,
+	api.Unavailable:  http.StatusServiceUnavailable,
 	api.Internal:     http.StatusInternalServerError,
 }
 
@@ -44,6 +46,9 @@ func ProblemOf(err error) *api.Problem {
 func classify(code api.Code, err error) *api.Problem {
 	if problem, ok := errors.AsType[*api.Problem](err); ok {
 		return problem
+	}
+	if errors.Is(err, store.ErrUnreachable) || errors.Is(err, store.ErrNotHeld) {
+		code = api.Unavailable
 	}
 	if refusal, ok := errors.AsType[*published.Refusal](err); ok {
 		codes := map[published.Reason]api.Code{published.Missing: api.NotFound, published.Invalid: api.Invalid, published.TooLarge: api.TooLarge}

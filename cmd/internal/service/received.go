@@ -16,6 +16,9 @@ func (s *Service) Receive(c Caller, name string, content io.Reader) (api.Receive
 		return api.ReceivedFile{}, err
 	}
 	a, err := s.sup.StoreArtifact(name, content)
+	if err == nil {
+		err = s.shareArtifacts(a.ID)
+	}
 	if err != nil {
 		return api.ReceivedFile{}, err
 	}
@@ -46,7 +49,7 @@ func (s *Service) OpenReceived(c Caller, id string) (f api.ReceivedFile, _ io.Re
 	} else if err != nil {
 		return f, nil, err
 	}
-	content, err := s.sup.OpenArtifact(r.Artifact)
+	content, err := s.openArtifact(r.Artifact)
 	if err != nil {
 		return f, nil, Refuse(api.Gone, "the file %s is no longer in the artifact store", id)
 	}

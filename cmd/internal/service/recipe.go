@@ -8,6 +8,7 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/cordon-run/cordon/cmd/internal/launch"
 	"github.com/cordon-run/cordon/cmd/internal/store"
@@ -16,6 +17,7 @@ import (
 	"github.com/cordon-run/cordon/supervisor/api"
 	"github.com/cordon-run/cordon/supervisor/api/spec"
 	"github.com/cordon-run/cordon/supervisor/policy"
+	"github.com/cordon-run/cordon/vfs"
 )
 
 // newRecipe takes the user's description as it is, and a client's only as far as it narrows the server's.
@@ -24,13 +26,16 @@ func (s *Service) newRecipe(c Caller, n api.NewSession) (store.Recipe, error) {
 	if n.Empty && asked.Workspace != "" {
 		return store.Recipe{}, Refuse(api.Invalid, "an empty session has no workspace; give one or the other")
 	}
-	if err := checkPaths(asked); err != nil || c.Local {
+	if err := checkPaths(asked); err != nil || c.Local && s.fleet == nil {
 		return store.Recipe{Base: asked}, err
 	}
 	if s.config.Serving == nil {
 		return store.Recipe{}, Refuse(api.Forbidden, "this process is no server, and makes sessions only for its user")
 	}
 	r := s.clientRecipe(c, n)
+	if s.fleet != nil && r.Asked.Mode == spec.WriteThrough {
+		return r, Refuse(api.Invalid, "a fleet's session cannot write through, since its worker has not got the folder; apply its changes instead")
+	}
 	if err := checkAsked(r); err != nil {
 		return r, err
 	}
@@ -79,8 +84,17 @@ func checkPaths(asked spec.Session) error {
 
 // current puts a client's session within the server that now opens it.
 func (s *Service) current(r store.Recipe) store.Recipe {
-	if serving := s.config.Serving; serving != nil && r.Asked != nil {
+	serving := s.config.Serving
+	if serving != nil && r.Asked != nil && !s.IsWorker() {
 		r.Base, r.Shares = serving.Base, serving.Shares
+	}
+	return s.localized(r)
+}
+
+// localized has a member's own ways to the policy and to the tiers. The rest of a fleet's recipe is a front's.
+func (s *Service) localized(r store.Recipe) store.Recipe {
+	if s.fleet != nil {
+		r.Base.PolicyFile, r.Base.Machine = s.config.Serving.Base.PolicyFile, s.config.Serving.Base.Machine
 	}
 	return r
 }
@@ -199,7 +213,39 @@ func sharedPaths(shares []api.Share, writable bool) []string {
 // checkWrites refuses a session that would write where the operator has not let agents.
 func checkWrites(session *supervisor.Session, shares []api.Share, what string) error {
 	if !session.WritesWithin(sharedPaths(shares, true)) {
-		return Refuse(api.Forbidden, "an agent may %s only in a folder that the operator has listed with --share-writable, together with its git repository, and not from inside a git folder or its hooks", what)
+		return errNotWritable(what)
+	}
+	return nil
+}
+
+func errNotWritable(what string) error {
+	return Refuse(api.Forbidden, "an agent may %s only in a folder that the operator has listed with --share-writable, together with its git repository, and not from inside a git folder or its hooks", what)
+}
+
+// isWithin is a first check for a front, which opens no folder. It follows links.
+func isWithin(shares []string, path string) bool {
+	at := vfs.Shared([]string{path})
+	return len(at) > 0 && slices.ContainsFunc(vfs.Shared(shares), func(dir string) bool {
+		return strings.HasPrefix(at[0]+"/", strings.TrimSuffix(dir, "/")+"/")
+	})
+}
+
+// checkShared refuses an agent's session whose folders are shared no longer. Its worker could not tell.
+func checkShared(r store.Recipe) error {
+	if !r.Confined {
+		return nil
+	}
+	shares, paths := sharedPaths(r.Shares, false), []string{r.Asked.Workspace}
+	for _, m := range r.Base.Mounts {
+		shares = append(shares, m.Host)
+	}
+	for _, m := range r.Asked.Mounts {
+		paths = append(paths, m.Host)
+	}
+	for _, path := range paths {
+		if path != "" && !isWithin(shares, path) {
+			return Refuse(api.Forbidden, "the session has %.200q, which this server does not list with --share", path)
+		}
 	}
 	return nil
 }

@@ -4,7 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
-	"errors"
+	"io"
 	"strings"
 
 	"github.com/cordon-run/cordon/supervisor/api"
@@ -27,6 +27,10 @@ func (s *Service) applyReviewed(ctx context.Context, c Caller, ref string, a api
 	if err != nil {
 		return done, err
 	}
+	return s.applyAtRest(c, id, a)
+}
+
+func (s *Service) applyAtRest(c Caller, id string, a api.ApplyRequest) (done api.Applied, err error) {
 	err = s.atRest(id, func(h *held) (err error) {
 		if err := c.despite(h.killed, act); err != nil {
 			return err
@@ -44,8 +48,15 @@ func (s *Service) applyReviewed(ctx context.Context, c Caller, ref string, a api
 }
 
 func checkReviewed(h *held, digest string) error {
+	if digest == "" {
+		return nil
+	}
+	return checkDiff(h.session.Diff, digest)
+}
+
+func checkDiff(write func(io.Writer) error, digest string) error {
 	sum := sha256.New()
-	if err := h.session.Diff(sum); err != nil {
+	if err := write(sum); err != nil {
 		return err
 	}
 	if hex.EncodeToString(sum.Sum(nil)) != strings.Trim(digest, `"`) {
@@ -59,7 +70,7 @@ func (s *Service) atRest(id string, work func(*held) error) error {
 	seized := s.seize(id)
 	defer s.vacate(seized)
 	if session := seized.drain(errApplying); session != nil {
-		if err := errors.Join(session.Suspend(), s.store.Release(id, s.presence.id, "session.suspended")); err != nil {
+		if err := s.putAway(id, session, "session.suspended"); err != nil {
 			return err
 		}
 	}
@@ -72,6 +83,6 @@ func (s *Service) atRest(id string, work func(*held) error) error {
 		return err
 	}
 	err := work(h)
-	s.logFailure("suspend a session", errors.Join(h.session.Suspend(), s.store.Release(id, s.presence.id, "session.suspended")))
+	s.logFailure("suspend a session", s.putAway(id, h.session, "session.suspended"))
 	return err
 }

@@ -28,6 +28,8 @@ type Config struct {
 	Supervisor func(spec.Machine) (*supervisor.Supervisor, error)
 	// Serving is nil unless there are clients beside the user's own commands.
 	Serving *Serving
+	// Fleet is nil on one machine. With it, Serving is needed, and a worker's has only a Base.Machine.
+	Fleet *Membership
 	// Limits that are zero are those of DefaultLimits.
 	Limits  Limits
 	Version string
@@ -51,6 +53,8 @@ type Limits struct {
 	KeepExpired time.Duration
 	// ApprovalTimeout is how long a question waits for its answer, and a single grant for its call.
 	ApprovalTimeout time.Duration
+	// SDKApprovalWait is how long a call from E2B's SDKs waits for its approval.
+	SDKApprovalWait time.Duration
 	// OpenSessions and Calls count for the process, and OwnSessions for each agent, in any state.
 	OpenSessions, OwnSessions, Calls int
 }
@@ -67,6 +71,7 @@ func (l Limits) orDefault() Limits {
 	d := DefaultLimits()
 	return Limits{
 		cmp.Or(l.IdleTimeout, d.IdleTimeout), cmp.Or(l.Lifetime, d.Lifetime), cmp.Or(l.KeepExpired, d.KeepExpired), cmp.Or(l.ApprovalTimeout, d.ApprovalTimeout),
+		l.SDKApprovalWait,
 		cmp.Or(l.OpenSessions, d.OpenSessions), cmp.Or(l.OwnSessions, d.OwnSessions), cmp.Or(l.Calls, d.Calls),
 	}
 }
@@ -77,10 +82,12 @@ type Service struct {
 	config Config
 	log    *slog.Logger
 	// sup is for what needs no sandbox.
-	sup       *supervisor.Supervisor
-	dir       string
-	store     *store.Store
-	presence  *presence
+	sup      *supervisor.Supervisor
+	dir      string
+	store    *store.Store
+	presence *presence
+	// fleet is nil on one machine.
+	fleet     *member
 	metrics   *metrics
 	history   history
 	oversight *oversight
@@ -89,7 +96,7 @@ type Service struct {
 	stop     context.CancelFunc
 	chores   sync.WaitGroup
 
-	leasing leaseLocks
+	leasing, saving sessionLocks
 	// warmed holds the templates whose sandboxes the pool keeps ready.
 	warmed sync.Map
 
@@ -127,23 +134,37 @@ func Open(c Config) (_ *Service, err error) {
 	if err := os.MkdirAll(filepath.Join(s.dir, "run"), 0o700); err != nil {
 		return nil, err
 	}
-	if s.store, err = store.Open(filepath.Join(s.dir, "server.db")); err != nil {
+	s.stopping, s.stop = context.WithCancel(context.Background())
+	if err := s.openStore(); err != nil {
 		return nil, err
 	}
-	if s.presence, err = announce(filepath.Join(s.dir, "run")); err != nil {
-		return nil, err
-	}
-	if err := errors.Join(s.buryDead(), s.presence.sweep(), s.noticePolicy()); err != nil {
-		return nil, err
-	}
-	s.logFailure("look for sessions that the store lacks", s.adoptStrays())
 	s.metrics = newMetrics(s)
 	if err := s.openPool(); err != nil {
 		return nil, err
 	}
-	s.stopping, s.stop = context.WithCancel(context.Background())
 	s.chores.Go(s.keepHouse)
 	return s, nil
+}
+
+func (s *Service) openStore() (err error) {
+	id := newID
+	if m := s.config.Fleet; m != nil {
+		s.fleet, id = &member{Membership: *m}, m.ID
+	}
+	if s.presence, err = announce(filepath.Join(s.dir, "run"), id); err != nil {
+		return err
+	}
+	if s.fleet != nil {
+		return errors.Join(s.presence.sweep(), s.openReplica(s.stopping))
+	}
+	if s.store, err = store.Open(filepath.Join(s.dir, "server.db")); err != nil {
+		return err
+	}
+	if err := errors.Join(s.buryDead(), s.presence.sweep(), s.noticePolicy()); err != nil {
+		return err
+	}
+	s.logFailure("look for sessions that the store lacks", s.adoptStrays())
+	return nil
 }
 
 // Dir is the private folder that holds the Service's files.
@@ -175,10 +196,15 @@ func (s *Service) Stop(ctx context.Context) error {
 	s.stop()
 	s.mu.Unlock()
 	for s.working() && ctx.Err() == nil {
+		if s.IsWorker() { // Others can take these over meanwhile.
+			s.suspendDue()
+		}
 		time.Sleep(10 * time.Millisecond)
 	}
 	err := s.suspendAll()
-	s.chores.Wait()
+	if s.chores.Wait(); s.fleet != nil {
+		err = errors.Join(err, s.fleet.ShareAudit(s.fleet.Life()))
+	}
 	return err
 }
 

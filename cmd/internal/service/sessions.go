@@ -25,7 +25,7 @@ func (s *Service) find(c Caller, ref string, r right) (record store.Session, err
 	if err == nil {
 		err = c.despite(record.Killed, r)
 	}
-	if err != nil || record.Holder == "" || record.Holder == s.presence.id || s.presence.alive(record.Holder) {
+	if err != nil || record.Holder == "" || record.Holder == s.presence.id || s.alive(record.Holder) {
 		return record, err
 	}
 	err = s.store.Abandon(record.Holder)
@@ -127,6 +127,9 @@ func nameTaken(name string) error {
 
 // SetTerms changes the terms that are set.
 func (s *Service) SetTerms(c Caller, ref string, t api.Terms) (api.Session, error) {
+	if d, done, err := afar(s.stopping, s, c, ref, IfHeld, func(worker *api.Client) (api.Session, error) { return worker.SetTerms(s.stopping, ref, t) }); done {
+		return d, err
+	}
 	record, err := s.find(c, ref, act)
 	if err == nil && record.Killed != nil {
 		err = errKilled(record.Killed)
@@ -175,6 +178,9 @@ func (s *Service) Suspend(c Caller, ref string) (api.Session, error) {
 
 // Remove ends a session, and discards all that is kept of it but its audit records.
 func (s *Service) Remove(c Caller, ref string) error {
+	if _, done, err := afar(s.stopping, s, c, ref, IfHeld, func(worker *api.Client) (bool, error) { return true, worker.RemoveSession(s.stopping, ref) }); done {
+		return err
+	}
 	record, err := s.find(c, ref, act)
 	if err != nil {
 		return err
@@ -196,6 +202,9 @@ func (s *Service) remove(id string) (err error) {
 	}
 	if err != nil {
 		return errors.Join(err, s.store.Release(id, s.presence.id, ""))
+	}
+	if s.fleet != nil {
+		s.fleet.packers.Delete(id)
 	}
 	s.log.Info("session removed", "session", id)
 	return s.store.RemoveSession(id)

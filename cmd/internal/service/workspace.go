@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -25,6 +26,7 @@ func (s *Service) inWorkspace(ctx context.Context, c Caller, ref string, r right
 			return classify(api.Conflict, err)
 		case event != "":
 			s.logFailure("store an event", s.store.Announce(api.Event{Type: event, Session: h.id}))
+			return s.save(ctx, h.id, h.session)
 		}
 		return nil
 	})
@@ -70,7 +72,9 @@ func (s *Service) Diff(ctx context.Context, c Caller, ref string) (io.ReadSeekCl
 
 // Apply writes the changes to the host folder.
 func (s *Service) Apply(ctx context.Context, c Caller, ref string, a api.ApplyRequest) (done api.Applied, err error) {
-	if a.Reviewed != "" {
+	if s.IsFront() {
+		return s.applyHere(ctx, c, ref, a)
+	} else if a.Reviewed != "" {
 		return s.applyReviewed(ctx, c, ref, a)
 	}
 	err = s.inWorkspace(ctx, c, ref, act, "session.applied", func(_ context.Context, h *held) (err error) {
@@ -84,10 +88,14 @@ func (c Caller) mayApply(h *held, a api.ApplyRequest) error {
 	if c.Role == api.Admin || shown(h.recipe).Workspace == "" {
 		return nil
 	}
-	if len(a.Include) > 0 {
+	return cmp.Or(c.mayAskToApply(a), checkWrites(h.session, h.recipe.Shares, "apply changes"))
+}
+
+func (c Caller) mayAskToApply(a api.ApplyRequest) error {
+	if c.Role != api.Admin && len(a.Include) > 0 {
 		return Refuse(api.Forbidden, "only an admin may apply what would be held back")
 	}
-	return checkWrites(h.session, h.recipe.Shares, "apply changes")
+	return nil
 }
 
 func (c Caller) apply(h *held, a api.ApplyRequest) (api.Applied, error) {

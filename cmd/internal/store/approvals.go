@@ -59,7 +59,7 @@ func lapse(q querier, a *api.ApprovalRecord) error {
 // Ask returns where the question with this digest stands, and stores it if it is
 // new. An answer is thereby used up, unless it is a grant for the session.
 func (s *Store) Ask(digest string, question api.ApprovalRecord) (a api.ApprovalRecord, err error) {
-	err = s.write(func(q querier) error {
+	err = s.write(of(question.Session).asHolder(), func(q querier) error {
 		a, err = one(q, approvalFields, `SELECT body FROM approvals WHERE session = ? AND digest = ? AND open`, question.Session, digest)
 		if errors.Is(err, ErrMissing) {
 			a = question
@@ -99,7 +99,10 @@ func addApproval(q querier, digest string, a api.ApprovalRecord) error {
 
 // Answer lets decide change an approval, with no other writer in between. It must not use the Store.
 func (s *Store) Answer(id string, decide func(*api.ApprovalRecord) error) (a api.ApprovalRecord, err error) {
-	err = s.write(func(q querier) error {
+	if a, err = one(s.db, approvalFields, `SELECT body FROM approvals WHERE id = ?`, id); err != nil {
+		return a, err
+	}
+	err = s.write(of(a.Session), func(q querier) error {
 		if a, err = one(q, approvalFields, `SELECT body FROM approvals WHERE id = ?`, id); err != nil {
 			return err
 		}
@@ -119,17 +122,22 @@ func (s *Store) Answer(id string, decide func(*api.ApprovalRecord) error) (a api
 
 // ExpireApprovals expires those whose time has come.
 func (s *Store) ExpireApprovals() error {
-	const due = `SELECT body FROM approvals WHERE expires > 0 AND expires <= ?`
-	if list, err := all(s.db, approvalFields, due, ms(Now())); err != nil || len(list) == 0 {
-		return err
+	var holder string
+	if r := s.replica; r != nil && !r.Whole {
+		holder = r.Holder // A front sees to the rest.
 	}
-	return s.write(func(q querier) error {
-		list, err := all(q, approvalFields, due, ms(Now()))
-		for _, a := range list {
-			err = errors.Join(err, lapse(q, &a))
-		}
-		return err
-	})
+	due, err := all(s.db, itself[string], `SELECT DISTINCT session FROM approvals a JOIN sessions s ON s.id = session
+		WHERE a.expires > 0 AND a.expires <= ? AND ? IN ('', holder)`, ms(Now()), holder)
+	for _, session := range due {
+		err = errors.Join(err, s.write(of(session), func(q querier) error {
+			list, err := all(q, approvalFields, `SELECT body FROM approvals WHERE session = ? AND expires BETWEEN 1 AND ?`, session, ms(Now()))
+			for _, a := range list {
+				err = errors.Join(err, lapse(q, &a))
+			}
+			return err
+		}))
+	}
+	return err
 }
 
 // Approval returns one.

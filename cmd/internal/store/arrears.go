@@ -11,7 +11,12 @@ import (
 // No later write overtakes them, so no more work begins, and they stay few.
 type arrears struct {
 	mu     sync.Mutex
-	writes []func(querier) error
+	writes []owed
+}
+
+type owed struct {
+	in   scope
+	work func(querier) error
 }
 
 // passing reports a failure that time or an operator may mend.
@@ -21,16 +26,16 @@ func passing(err error) bool {
 			return true
 		}
 	}
-	return false
+	return errors.Is(err, ErrUnreachable)
 }
 
 // owe is write for what is so whether or not it is stored. After a passing failure, Settle tries again.
-func (s *Store) owe(work func(querier) error) error {
-	err := s.write(work)
+func (s *Store) owe(in scope, work func(querier) error) error {
+	err := s.write(in, work)
 	if passing(err) {
 		s.owed.mu.Lock()
 		defer s.owed.mu.Unlock()
-		s.owed.writes = append(s.owed.writes, work)
+		s.owed.writes = append(s.owed.writes, owed{in, work})
 	}
 	return err
 }
@@ -41,10 +46,10 @@ func (s *Store) Settle() error {
 	defer s.owed.mu.Unlock()
 	for len(s.owed.writes) > 0 {
 		// Any other failure is for good, such as that of a session that is gone.
-		if err := s.commit(s.owed.writes[0]); passing(err) {
+		if err := s.commit(s.owed.writes[0].in, s.owed.writes[0].work); passing(err) {
 			return err
 		}
-		s.owed.writes[0], s.owed.writes = nil, s.owed.writes[1:]
+		s.owed.writes[0], s.owed.writes = owed{}, s.owed.writes[1:]
 	}
 	return nil
 }

@@ -38,9 +38,14 @@ func (s *Store) Calls(session string, after int64, limit int) ([]api.CallRecord,
 	return all(s.db, fields, `SELECT seq, id, name, state, status, started FROM calls WHERE session = ? AND seq > ? AND id NOT NULL ORDER BY seq LIMIT ?`, session, after, limit)
 }
 
+// Running reports whether one of a session's calls is.
+func (s *Store) Running(session string) (bool, error) {
+	return one(s.db, itself[bool], `SELECT EXISTS (SELECT 1 FROM calls WHERE session = ? AND state = 'running')`, session)
+}
+
 // BeginCall records that a call runs. If its id is taken, the error is ErrTaken.
 func (s *Store) BeginCall(session, id, name, digest string, input json.RawMessage) error {
-	return s.write(func(q querier) error {
+	return s.write(inside(session).asHolder(), func(q querier) error {
 		if err := exec(q, addEntry, session, id, digest, name, api.Running, ms(Now()), api.CallEntry, string(input)); err != nil {
 			return err
 		}
@@ -55,7 +60,7 @@ func (s *Store) EndCall(session string, state api.CallState, r supervisor.Result
 	if err != nil && !errors.Is(err, errTooLarge) { // It is then dropped at once, as an old one is.
 		return err
 	}
-	return s.owe(func(q querier) error {
+	return s.owe(inside(session).asHolder(), func(q querier) error {
 		seq, err := one(q, itself[int64], `UPDATE calls SET state = ?, status = ?, result = ? WHERE session = ? AND id = ? RETURNING seq`,
 			state, r.Status, text, session, r.ID)
 		switch {
@@ -82,8 +87,8 @@ func dropOldResult(q querier, session string, newest int64) error {
 }
 
 // interruptCalls leaves the calls with no result.
-func interruptCalls(q querier, session string) error {
-	ids, err := all(q, itself[string], `UPDATE calls SET state = 'interrupted', status = 'cancelled' WHERE session = ? AND state = 'running' RETURNING id`, session)
+func interruptCalls(q querier, session string, status supervisor.Status) error {
+	ids, err := all(q, itself[string], `UPDATE calls SET state = 'interrupted', status = ? WHERE session = ? AND state = 'running' RETURNING id`, status, session)
 	for _, id := range ids {
 		err = errors.Join(err, announce(q, api.Event{Type: "call.interrupted", Session: session, Call: id}))
 	}

@@ -30,7 +30,7 @@ func addEvent(q querier, insert string, args ...any) error {
 
 // Announce stores an event that changes nothing else in the store.
 func (s *Store) Announce(e api.Event) error {
-	return s.owe(func(q querier) error { return announce(q, e) })
+	return s.owe(inside(e.Session), func(q querier) error { return announce(q, e) })
 }
 
 // LastEvent returns the newest event's Seq.

@@ -9,8 +9,9 @@ import (
 // SetKilled stores that a session was killed or, with nil, that this was lifted.
 // It reports whether that is a change, of which the transcript then has the notice.
 func (s *Store) SetKilled(session string, k *api.Killed, notice string) (changed bool, err error) {
-	err = s.write(func(q querier) (err error) {
+	err = s.write(of(session), func(q querier) (err error) {
 		event := "session.killed"
+		changed = false
 		if k != nil {
 			err = change(q, `INSERT OR IGNORE INTO kills VALUES (?, ?)`, session, asJSON(k))
 		} else {

@@ -105,7 +105,7 @@ func (s *Store) LeaseKeys() ([]LeaseKey, error) { return all(s.db, keyFields, se
 
 // SetLease stores the Lease, and the session's Recipe and the bounds of its life.
 func (s *Store) SetLease(l Leased) error {
-	return s.write(func(q querier) error {
+	return s.write(of(l.ID), func(q querier) error {
 		err := change(q, `UPDATE leases SET due = ?, lease = ? WHERE leased = ?`, ms(l.Due), asJSON(&l.Lease), l.ID)
 		if err == nil {
 			err = exec(q, `UPDATE sessions SET recipe = ?, expires = ?, remove = ? WHERE id = ?`, asJSON(&l.Recipe), ms(l.ExpiresAt), ms(l.RemoveAt), l.ID)

@@ -20,7 +20,7 @@ type PolicyText struct {
 // NoticePolicy stores what read finds in a file, unless that is its newest version. No other
 // process stores one meanwhile, so read must not use the Store.
 func (s *Store) NoticePolicy(file string, read func() (PolicyText, error)) error {
-	return s.write(func(q querier) error {
+	return s.write(ofPolicy, func(q querier) error {
 		found, err := read()
 		if err != nil {
 			return err
@@ -45,7 +45,7 @@ func noticePolicy(q querier, file string, found PolicyText) error {
 // AddPolicy stores an edit that began at some time and turned was into now. If another
 // process has noticed it since, that version gets its author.
 func (s *Store) AddPolicy(file string, began time.Time, was, now PolicyText) error {
-	err := s.write(func(q querier) error {
+	err := s.write(ofPolicy, func(q querier) error {
 		err := change(q, `UPDATE policies SET via = ?, author = ?, detail = ? WHERE file = ? AND version = ? AND author = '' AND time >= ?`,
 			now.Via, now.Author, now.Detail, file, now.Version, ms(began))
 		if err == nil {
@@ -82,6 +82,11 @@ func (s *Store) Policies(file string) ([]api.PolicyVersion, error) {
 		return []any{&v.Seq, stamp{&v.Time}, &v.Via, &v.Author, &v.Detail, &v.Version}
 	}
 	return all(s.db, fields, `SELECT seq, time, via, author, detail, version FROM policies WHERE file = ? ORDER BY seq DESC`, file)
+}
+
+// NewestPolicy returns the Seq of a file's last version.
+func (s *Store) NewestPolicy(file string) (int64, error) {
+	return one(s.db, itself[int64], `SELECT seq FROM policies WHERE file = ? ORDER BY seq DESC LIMIT 1`, file)
 }
 
 // PolicyAt returns the text of one.

@@ -57,8 +57,8 @@ func (s *Store) EditPublished(id, event string, work func(*Edit) error) (publish
 
 func (s *Store) edit(id, event string, work func(*Edit) error, first func(querier) error) (published.Artifact, error) {
 	var e Edit
-	err := s.write(func(q querier) (err error) {
-		if e.q, err = q, first(q); err != nil {
+	err := s.write(of(id), func(q querier) (err error) {
+		if e, err = (Edit{q: q}), first(q); err != nil {
 			return err
 		}
 		if e.Artifact, err = one(q, publishedFields, selectPublished+`WHERE id = ?`, id); err != nil {
@@ -87,7 +87,7 @@ func (e *Edit) AddVersion(v published.Version, content []byte) error {
 
 // RemovePublished removes one, with all that belongs to it.
 func (s *Store) RemovePublished(id string) error {
-	return s.write(func(q querier) error {
+	return s.write(endOf(id), func(q querier) error {
 		return errors.Join(announcePublished(q, api.Event{Type: "published.removed", Artifact: id}), change(q, `DELETE FROM published WHERE id = ?`, id))
 	})
 }

@@ -24,7 +24,7 @@ func receivedFields(r *Received) []any {
 
 // AddReceived notes one, and forgets the oldest.
 func (s *Store) AddReceived(r Received) error {
-	return s.write(func(q querier) error {
+	return s.write(ofReceived, func(q querier) error {
 		return errors.Join(
 			exec(q, `INSERT INTO received VALUES (?, ?, ?, ?, ?, ?, ?)`, r.FileUUID, r.Artifact, r.FileName, r.Size, r.MediaType, r.From, ms(r.ReceivedAt)),
 			exec(q, `DELETE FROM received WHERE rowid <= (SELECT max(rowid) FROM received) - ?`, keptReceived))

@@ -76,6 +76,13 @@ CREATE TABLE events (
   seq INTEGER PRIMARY KEY, time INTEGER, type TEXT, owner TEXT, session TEXT, call TEXT, approval TEXT,
   artifact TEXT DEFAULT '', thread TEXT DEFAULT ''
 ) STRICT;
+`, `
+CREATE TABLE packs (session TEXT PRIMARY KEY REFERENCES sessions ON DELETE CASCADE, name BLOB, time INTEGER, machine TEXT, ahead INTEGER) STRICT;
+
+ALTER TABLE steps ADD COLUMN number INTEGER;
+UPDATE steps SET number = rowid;
+DROP INDEX step_comments;
+CREATE UNIQUE INDEX step_comments ON steps (artifact, comment, number);
 `}
 
 // migrate brings the file up to date, wholly or not at all.

@@ -1,10 +1,12 @@
 package store
 
 import (
+	"errors"
 	"time"
 
 	"github.com/cordon-run/cordon/netpolicy"
 	"github.com/cordon-run/cordon/sandbox"
+	"github.com/cordon-run/cordon/supervisor"
 	"github.com/cordon-run/cordon/supervisor/api"
 	"github.com/cordon-run/cordon/supervisor/api/spec"
 )
@@ -15,8 +17,9 @@ type Session struct {
 	// Holder is the process that has it open, if any.
 	Holder string
 	Recipe Recipe
-	// NewLease is for AddSession. Leased reads it back.
+	// NewLease and NewPack are for AddSession. Leased and Pack read them back.
 	NewLease *Lease
+	NewPack  *Pack
 }
 
 // A Recipe is all that it takes to open a session again.
@@ -52,17 +55,40 @@ func sessionFields(s *Session) []any {
 
 // AddSession stores a new session.
 func (s *Store) AddSession(n Session) error {
-	return s.write(func(q querier) error {
+	return s.writeNamed(n.Session, func(q querier) error {
 		err := exec(q, `INSERT INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
 			n.ID, n.Owner, n.Name, n.Parent, n.Tier, n.Holder, asJSON(&n.Recipe), n.IdleTimeoutMS,
 			ms(n.CreatedAt), ms(n.UsedAt), ms(n.ExpiresAt), ms(n.RemoveAt))
 		if l := n.NewLease; err == nil && l != nil {
 			err = exec(q, `INSERT INTO leases VALUES (?, ?, ?, ?)`, n.ID, l.Secret, ms(l.Due), asJSON(l))
 		}
+		if err == nil && n.NewPack != nil {
+			err = setPack(q, n.ID, *n.NewPack)
+		}
 		if err != nil {
 			return err
 		}
 		return announce(q, api.Event{Type: "session.created", Session: n.ID})
+	})
+}
+
+// writeNamed is for a write that may give a session its name. Replicas have no index that could keep that unique.
+func (s *Store) writeNamed(n api.Session, work func(querier) error) error {
+	if s.replica == nil || n.Name == "" {
+		return s.write(of(n.ID), work)
+	}
+	unlock, err := s.Lock("name " + n.Owner + " " + n.Name)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	return s.write(of(n.ID), func(q querier) error {
+		if _, err := one(q, itself[string], `SELECT id FROM sessions WHERE owner = ? AND name = ? AND name != '' AND id != ?`, n.Owner, n.Name, n.ID); err == nil {
+			return ErrTaken
+		} else if !errors.Is(err, ErrMissing) {
+			return err
+		}
+		return work(q)
 	})
 }
 
@@ -98,7 +124,7 @@ func (s *Store) Overdue(now time.Time) ([]string, error) {
 
 // SetTerms stores a session's name and the bounds of its life.
 func (s *Store) SetTerms(n api.Session) error {
-	return s.write(func(q querier) error {
+	return s.writeNamed(n, func(q querier) error {
 		err := change(q, `UPDATE sessions SET name = ?, idle = ?, expires = ?, remove = ? WHERE id = ?`,
 			n.Name, n.IdleTimeoutMS, ms(n.ExpiresAt), ms(n.RemoveAt), n.ID)
 		if err != nil {
@@ -110,7 +136,7 @@ func (s *Store) SetTerms(n api.Session) error {
 
 // Claim makes a process the session's holder if it has none, and returns the session as it then is.
 func (s *Store) Claim(id, holder string) (claimed Session, err error) {
-	err = s.write(func(q querier) error {
+	err = s.write(of(id), func(q querier) error {
 		if claimed, err = one(q, sessionFields, selectSessions+`WHERE id = ?`, id); err != nil || claimed.Holder != "" {
 			return err
 		}
@@ -120,9 +146,16 @@ func (s *Store) Claim(id, holder string) (claimed Session, err error) {
 	return claimed, err
 }
 
+// SetRecipe changes that of a session that has no holder.
+func (s *Store) SetRecipe(id string, r Recipe) error {
+	return s.write(of(id), func(q querier) error {
+		return exec(q, `UPDATE sessions SET recipe = ? WHERE id = ? AND holder = ''`, asJSON(&r), id)
+	})
+}
+
 // Opened notes that a session's holder has opened it by this recipe.
 func (s *Store) Opened(id string, r Recipe) error {
-	return s.write(func(q querier) error {
+	return s.write(of(id).asHolder(), func(q querier) error {
 		if err := exec(q, `UPDATE sessions SET recipe = ? WHERE id = ?`, asJSON(&r), id); err != nil {
 			return err
 		}
@@ -132,14 +165,18 @@ func (s *Store) Opened(id string, r Recipe) error {
 
 // Release undoes Claim. If there is an event, it says why.
 func (s *Store) Release(id, holder, event string) error {
-	return s.owe(func(q querier) error { return release(q, id, holder, event) })
+	return s.owe(of(id), func(q querier) error { return s.release(q, id, holder, event) })
 }
 
-func release(q querier, id, holder, event string) error {
+func (s *Store) release(q querier, id, holder, event string) error {
 	if err := change(q, `UPDATE sessions SET holder = '' WHERE id = ? AND holder = ?`, id, holder); err != nil {
 		return err
 	}
-	if err := interruptCalls(q, id); err != nil || event == "" {
+	status := supervisor.Cancelled
+	if s.replica != nil {
+		status = supervisor.Error // No one has stopped the server that its client knows.
+	}
+	if err := interruptCalls(q, id, status); err != nil || event == "" {
 		return err
 	}
 	return announce(q, api.Event{Type: event, Session: id})
@@ -150,22 +187,26 @@ func (s *Store) Holders() ([]string, error) {
 	return all(s.db, itself[string], `SELECT DISTINCT holder FROM sessions WHERE holder > ''`)
 }
 
+// HeldBy lists the ids of a process's sessions.
+func (s *Store) HeldBy(holder string) ([]string, error) {
+	return all(s.db, itself[string], `SELECT id FROM sessions WHERE holder = ?`, holder)
+}
+
 // Abandon releases the sessions of a process that has died, and marks their calls as interrupted.
 func (s *Store) Abandon(holder string) error {
-	return s.write(func(q querier) error {
-		ids, err := all(q, itself[string], `SELECT id FROM sessions WHERE holder = ?`, holder)
-		for _, id := range ids {
-			if err := release(q, id, holder, "session.suspended"); err != nil {
-				return err
-			}
+	ids, err := s.HeldBy(holder)
+	for _, id := range ids {
+		// Another process may be at it too.
+		if err := s.write(of(id), func(q querier) error { return s.release(q, id, holder, "session.suspended") }); err != nil && !errors.Is(err, ErrMissing) {
+			return err
 		}
-		return err
-	})
+	}
+	return err
 }
 
 // RemoveSession removes a session with its calls and approvals.
 func (s *Store) RemoveSession(id string) error {
-	return s.owe(func(q querier) error {
+	return s.owe(endOf(id), func(q querier) error {
 		if err := announce(q, api.Event{Type: "session.removed", Session: id}); err != nil {
 			return err
 		}

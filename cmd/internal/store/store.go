@@ -18,13 +18,20 @@ import (
 type Store struct {
 	db   *connection
 	owed arrears
+	// replica is nil unless the store is one.
+	replica *replica
 
 	mu      sync.Mutex
 	changed chan struct{}
 }
 
 // Open makes the file if need be, and brings it up to date. Its folder must be private.
-func Open(path string) (_ *Store, err error) {
+func Open(path string) (*Store, error) {
+	// A call writes a dozen pages, so they are small, and syncing comes seldom.
+	return open(path, "page_size(2048)", "journal_mode(wal)", "synchronous(normal)", "wal_autocheckpoint(4000)")
+}
+
+func open(path string, pragmas ...string) (_ *Store, err error) {
 	// SQLite does not wait for another process that is turning on the write-ahead log.
 	dir, err := os.Open(filepath.Dir(path))
 	if err != nil {
@@ -36,8 +43,7 @@ func Open(path string) (_ *Store, err error) {
 	}
 	defer unix.Flock(int(dir.Fd()), unix.LOCK_UN) //nolint:errcheck // A child between fork and exec would otherwise keep it.
 
-	// A call writes a dozen pages, so they are small, and syncing comes seldom.
-	pragmas := []string{"busy_timeout(20000)", "page_size(2048)", "journal_mode(wal)", "synchronous(normal)", "wal_autocheckpoint(4000)", "foreign_keys(1)"}
+	pragmas = append([]string{"busy_timeout(20000)", "foreign_keys(1)"}, pragmas...)
 	name := url.URL{Scheme: "file", Path: path, RawQuery: url.Values{"_pragma": pragmas}.Encode()}
 	db, err := connect(path, name.String())
 	if err != nil {
@@ -51,18 +57,32 @@ func Open(path string) (_ *Store, err error) {
 }
 
 // Close closes the file.
-func (s *Store) Close() error { return errors.Join(s.Settle(), s.db.close()) }
+func (s *Store) Close() error {
+	err := s.Settle()
+	if r := s.replica; r != nil { // Take may still be called.
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.closed = true
+	}
+	return errors.Join(err, s.db.close())
+}
 
 // write runs work in a transaction that holds the write lock from its start.
-func (s *Store) write(work func(querier) error) error {
+// A replica may run it again.
+func (s *Store) write(in scope, work func(querier) error) error {
 	if err := s.Settle(); err != nil {
 		return err
 	}
-	return s.commit(work)
+	return s.commit(in, work)
 }
 
-func (s *Store) commit(work func(querier) error) error {
-	if err := s.db.transact(work); err != nil {
+func (s *Store) commit(in scope, work func(querier) error) (err error) {
+	if s.replica != nil {
+		err = s.replica.write(in, work)
+	} else {
+		err = s.db.transact(work)
+	}
+	if err != nil {
 		if errors.Is(err, sqlite3.CONSTRAINT_UNIQUE) || errors.Is(err, sqlite3.CONSTRAINT_PRIMARYKEY) {
 			return ErrTaken
 		} else if errors.Is(err, sqlite3.CONSTRAINT_FOREIGNKEY) {
@@ -70,15 +90,24 @@ func (s *Store) commit(work func(querier) error) error {
 		}
 		return err
 	}
+	s.noteChange()
+	return nil
+}
+
+func (s *Store) noteChange() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	close(s.changed)
 	s.changed = make(chan struct{})
-	return nil
 }
 
 // flush makes what has been written safe from a power cut too.
-func (s *Store) flush() error { return exec(s.db, `PRAGMA wal_checkpoint(FULL)`) }
+func (s *Store) flush() error {
+	if s.replica != nil {
+		return nil // That is the ledger's business.
+	}
+	return exec(s.db, `PRAGMA wal_checkpoint(FULL)`)
+}
 
 // Changed is closed when this process next writes. Of other processes it knows nothing.
 func (s *Store) Changed() <-chan struct{} {

@@ -29,7 +29,7 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func open(t *testing.T, path string) *Store {
+func openStore(t *testing.T, path string) *Store {
 	s := must(Open(path))
 	t.Cleanup(func() { check(t, s.Close()) })
 	return s
@@ -38,7 +38,7 @@ func open(t *testing.T, path string) *Store {
 func withSession(t *testing.T) (s *Store, path string) {
 	dir := t.TempDir() + "/a folder? #1%20"
 	check(t, os.Mkdir(dir, 0o700))
-	s = open(t, dir+"/server.db")
+	s = openStore(t, dir+"/server.db")
 	check(t, s.AddSession(Session{Session: api.Session{ID: "s", Owner: "agent"}}))
 	return s, dir + "/server.db"
 }
@@ -50,7 +50,7 @@ func TestVersion1OpensWhole(t *testing.T) {
 	must(db.Exec(string(must(os.ReadFile("testdata/v1.sql")))))
 	check(t, db.Close())
 
-	s := open(t, path)
+	s := openStore(t, path)
 	session := must(s.Named("review"))[0]
 	call := must(s.Call(session.ID, "1"))
 	approval := must(s.Approvals("agent", "", supervisor.Granted))[0]
@@ -121,7 +121,7 @@ func TestOneOfManyConnectionsGetsASingleGrantAndTheSession(t *testing.T) {
 	var racing sync.WaitGroup
 	for i := range 8 {
 		racing.Go(func() {
-			other, name := open(t, path), fmt.Sprint(i)
+			other, name := openStore(t, path), fmt.Sprint(i)
 			if must(other.Ask("digest", question(name))).State == supervisor.Granted {
 				granted.Add(1)
 			}

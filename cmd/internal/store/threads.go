@@ -82,9 +82,9 @@ func (e *Edit) ChangeThread(id string, change func(*published.Thread) error) (t 
 
 // AddStep adds to the trace of a comment in a thread.
 func (s *Store) AddStep(artifact, thread, comment string, step published.Step) error {
-	return s.write(func(q querier) error {
+	return s.write(of(artifact), func(q querier) error {
 		return errors.Join(
-			exec(q, `INSERT INTO steps VALUES (?, ?, ?)`, artifact, comment, asJSON(&step)),
+			exec(q, `INSERT INTO steps SELECT ?1, ?2, ?3, coalesce(max(number), 0) + 1 FROM steps WHERE artifact = ?1 AND comment = ?2`, artifact, comment, asJSON(&step)),
 			exec(q, `DELETE FROM steps WHERE rowid IN (SELECT rowid FROM steps WHERE artifact = ? AND comment = ? ORDER BY rowid DESC LIMIT -1 OFFSET ?)`, artifact, comment, keptSteps),
 			announcePublished(q, api.Event{Type: "published.traced", Artifact: artifact, Thread: thread}))
 	})

@@ -20,7 +20,7 @@ func hash(secret string) []byte {
 
 // AddToken stores a token, with a hash in place of its secret. It replaces one of the same name that has expired.
 func (s *Store) AddToken(t api.Token) error {
-	err := s.write(func(q querier) error {
+	err := s.write(ofTokens, func(q querier) error {
 		if err := exec(q, `DELETE FROM tokens WHERE name = ? AND expires BETWEEN 1 AND ?`, t.Name, ms(Now())); err != nil {
 			return err
 		}
@@ -44,7 +44,7 @@ func (s *Store) Tokens() ([]api.Token, error) {
 
 // RemoveToken removes one.
 func (s *Store) RemoveToken(name string) error {
-	if err := s.write(func(q querier) error { return change(q, `DELETE FROM tokens WHERE name = ?`, name) }); err != nil {
+	if err := s.write(ofTokens, func(q querier) error { return change(q, `DELETE FROM tokens WHERE name = ?`, name) }); err != nil {
 		return err
 	}
 	return s.flush()

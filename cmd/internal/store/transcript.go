@@ -41,7 +41,7 @@ var views = map[api.View]struct{ shows, hidden string }{
 
 // AddText appends an entry that is only text, and returns its Seq.
 func (s *Store) AddText(session string, kind api.EntryKind, text string) (seq int64, err error) {
-	err = s.write(func(q querier) (err error) {
+	err = s.write(inside(session), func(q querier) (err error) {
 		seq, err = addText(q, session, kind, text)
 		return err
 	})
@@ -58,7 +58,7 @@ func addText(q querier, session string, kind api.EntryKind, text string) (int64,
 
 // SetBrief notes a change of brief mode, with a notice.
 func (s *Store) SetBrief(session string, c supervisor.BriefChoice, notice string) error {
-	return s.write(func(q querier) error {
+	return s.write(inside(session), func(q querier) error {
 		if err := exec(q, `INSERT OR REPLACE INTO brief VALUES (?, ?, ?)`, session, c.On, c.Source); err != nil {
 			return err
 		}
@@ -78,7 +78,7 @@ func (s *Store) Brief(session string) (supervisor.BriefChoice, error) {
 
 // ShowMessage makes a running call's entry a message, and lets its readers fetch the files.
 func (s *Store) ShowMessage(session, id string, d supervisor.Delivery) error {
-	return s.write(func(q querier) error {
+	return s.write(inside(session).asHolder(), func(q querier) error {
 		err := change(q, `UPDATE calls SET kind = 'message', shown = true, delivery = ? WHERE session = ? AND id = ?`, asJSON(&d), session, id)
 		for _, a := range d.Attachments {
 			if err == nil && a.Artifact != "" {
@@ -91,7 +91,7 @@ func (s *Store) ShowMessage(session, id string, d supervisor.Delivery) error {
 
 // SetDelivery replaces what is known of a message's files.
 func (s *Store) SetDelivery(session string, seq int64, d supervisor.Delivery) error {
-	return s.write(func(q querier) error {
+	return s.write(inside(session).asHolder(), func(q querier) error {
 		return errors.Join(
 			change(q, `UPDATE calls SET delivery = ? WHERE session = ? AND seq = ?`, asJSON(&d), session, seq),
 			announce(q, api.Event{Type: "transcript.changed", Session: session}))
@@ -100,7 +100,7 @@ func (s *Store) SetDelivery(session string, seq int64, d supervisor.Delivery) er
 
 // MarkSeen keeps only a person's first opening.
 func (s *Store) MarkSeen(session string, seq int64, seen api.Seen) error {
-	return s.write(func(q querier) error {
+	return s.write(inside(session), func(q querier) error {
 		err := change(q, `INSERT OR IGNORE INTO seen VALUES (?, ?, ?, ?, ?)`, session, seq, seen.Attachment, seen.By, ms(seen.At))
 		if errors.Is(err, ErrMissing) {
 			return nil

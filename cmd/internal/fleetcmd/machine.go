@@ -1,0 +1,86 @@
+package fleetcmd
+
+import (
+	"cmp"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cordon-run/cordon/cmd/internal/cli"
+	"github.com/cordon-run/cordon/cmd/internal/service"
+	"github.com/cordon-run/cordon/supervisor"
+)
+
+// stateDir is the private folder for what a member keeps of its own.
+func stateDir() (dir string, err error) {
+	err = cli.WithSupervisor(cli.TierOptions{}, func(sup *supervisor.Supervisor) error {
+		dir = filepath.Join(sup.Home(), "server")
+		return os.MkdirAll(dir, 0o700)
+	})
+	return dir, err
+}
+
+// keptOnce returns what a file holds, which it makes the first time.
+func keptOnce(path string, first []byte) (string, error) {
+	text, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		staged := path + "." + rand.Text()
+		defer os.Remove(staged) //nolint:errcheck // It is tiny.
+		if err = os.WriteFile(staged, append(first, '\n'), 0o600); err == nil {
+			// Another process may be quicker.
+			if err = os.Link(staged, path); err == nil || errors.Is(err, fs.ErrExist) {
+				text, err = os.ReadFile(path)
+			}
+		}
+	}
+	if err == nil && len(text) < 2 {
+		err = fmt.Errorf("%s is empty; remove it to have it made again", path)
+	}
+	return strings.TrimSpace(string(text)), err
+}
+
+// describe takes the host's name if there is no other.
+func describe(dir, name string) (service.Member, error) {
+	host, _ := os.Hostname() // The id tells members apart in any case.
+	machine, err := keptOnce(filepath.Join(dir, "machine"), []byte(strings.ToLower(rand.Text())))
+	return service.Member{Name: cmp.Or(name, host), Version: cli.Version(), Machine: machine}, err
+}
+
+// A seat is a worker's sole right to a folder of state. Its file names the last life that had it.
+type seat struct{ file *os.File }
+
+func takeSeat(dir string) (seat, error) {
+	f, err := lockFile(filepath.Join(dir, "worker"), "worker")
+	return seat{f}, err
+}
+
+func lockFile(path, holder string) (*os.File, error) {
+	f, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	if unix.Flock(int(f.Fd()), unix.LOCK_EX|unix.LOCK_NB) != nil {
+		f.Close()
+		return nil, fmt.Errorf("another %s has its state in %s; give each its own CORDON_HOME", holder, filepath.Dir(filepath.Dir(path)))
+	}
+	return f, nil
+}
+
+// last is empty if there has been none.
+func (s seat) last() (string, error) {
+	id, err := io.ReadAll(io.NewSectionReader(s.file, 0, 64))
+	return string(id), err
+}
+
+// pass takes an id, all of which have one length.
+func (s seat) pass(to string) error {
+	_, err := s.file.WriteAt([]byte(to), 0)
+	return err
+}
