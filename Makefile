@@ -11,7 +11,7 @@ export GOFLAGS := $(if $(findstring -dwarf,$(GOFLAGS)),,$(QUICK)) $(GOFLAGS)
 BIN := bin
 ARCHS := amd64 arm64
 
-.PHONY: build programs dist image demo test test-all test-dist fuzz soak test-vm test-firecracker lint bench clean
+.PHONY: build programs dist image demo test test-all test-fleet test-dist fuzz soak test-vm test-firecracker lint bench clean
 
 # Static binaries in bin/. Root's sandboxes run the agent as another user.
 # The interpreter carries no version: compiled code is cached by its hash.
@@ -39,12 +39,18 @@ demo: build
 test:
 	@scripts/test.sh --prepare & $(MAKE) --no-print-directory lint; status=$$?; wait; exit $$status
 	scripts/test.sh
+	scripts/test-fleet.sh
 	@scripts/lab/test-firecracker.sh
 
 # What test leaves out to save time: every package for arm64, and every VM test for both users.
 test-all: lint
 	GOARCH=arm64 go vet ./...
 	scripts/test.sh ./...
+	scripts/test-fleet.sh
+
+# Fronts, workers and NATS clusters, as processes on loopback.
+test-fleet: build
+	scripts/test-fleet.sh
 
 # Installing in each way, and embedding.
 test-dist:

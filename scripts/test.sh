@@ -51,8 +51,9 @@ go_test() { GORACE=atexit_sleep_ms=0 GOGC=400 GOMEMLIMIT=2GiB go test $race -vet
 
 # The slowest go first, so that the rest run beside them.
 slow=(./cmd/cordon ./vfs ./sandbox/container ./sandbox/namespace)
-# The vendors' SDKs take minutes to compile again for the race detector. Tests run that program as it was built.
-mapfile -t packages < <(go list ./... | grep -v /cmd/cordon-model$)
+# The vendors' SDKs take minutes to compile again for the race detector. So does NATS's server. Tests run those programs as they were built.
+# The fleet's tests are test-fleet.sh's.
+mapfile -t packages < <(go list ./... | grep -vE '/cmd/(cordon-model|cordon-fleet|internal/fleet.*)$')
 
 # run_first USER, and run_second USER WRAPPER
 run_first() {

@@ -42,6 +42,7 @@ var parts = []part{
 	{name: "egress", about: "downloads and connections through the gateway", run: (*bench).egress, extra: true},
 	{name: "crowd", about: "a server with 500 idle sessions and 64 busy agents", run: (*bench).crowd, extra: true},
 	{name: "e2b", about: "a sandbox and a command from E2B's SDK, beside a server that does nothing", run: (*bench).e2b, extra: true},
+	{name: "fleet", about: "calls through a front, NATS and a worker, beside one server", run: (*bench).fleet, extra: true},
 	{name: "modules", about: "WASM calls beside bubblewrap and bare wazero", run: (*bench).modules, extra: true},
 }
 

@@ -27,8 +27,10 @@ type server struct {
 	config api.Config
 	client *api.Client
 	admin  string
-	plain  http.Client
-	stop   func() error
+	// home has its state.
+	home  string
+	plain http.Client
+	stop  func() error
 }
 
 // serve starts a server, for the caller to stop.
@@ -39,14 +41,19 @@ func (b *bench) serve(t *tier, env []string, flags ...string) (*server, error) {
 
 // serveOnLoopback is serve for clients that speak only TCP, in the default tier and with no workspace.
 func (b *bench) serveOnLoopback() (*server, error) {
+	at, err := freePort()
+	if err != nil {
+		return nil, err
+	}
+	return b.serveAt(at, "http://"+at.String(), new(tier), nil, nil)
+}
+
+func freePort() (net.Addr, error) {
 	free, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return nil, err
 	}
-	if err := free.Close(); err != nil {
-		return nil, err
-	}
-	return b.serveAt(free.Addr(), "http://"+free.Addr().String(), new(tier), nil, nil)
+	return free.Addr(), free.Close()
 }
 
 func (b *bench) serveAt(at net.Addr, url string, t *tier, env, flags []string) (*server, error) {
@@ -57,11 +64,11 @@ func (b *bench) serveAt(at net.Addr, url string, t *tier, env, flags []string) (
 		return nil, err
 	}
 	defer log.Close()
-	s := &server{bench: b, tier: t, admin: rand.Text()}
+	s := &server{bench: b, tier: t, admin: rand.Text(), home: b.dir + "/home" + number}
 	s.plain.Transport = &http.Transport{DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
 		return new(net.Dialer).DialContext(ctx, at.Network(), at.String())
 	}}
-	cmd := b.command(slices.Concat(t.env, env, []string{"CORDON_HOME=" + b.dir + "/home" + number, "CORDON_TOKEN=" + s.admin}),
+	cmd := b.command(slices.Concat(t.env, env, []string{"CORDON_HOME=" + s.home, "CORDON_TOKEN=" + s.admin}),
 		slices.Concat([]string{b.cordon, "serve", "--listen", strings.TrimPrefix(url, "http://"), "--shutdown-grace", "1s"}, t.flags, t.image, flags)...)
 	cmd.Stderr, cmd.SysProcAttr.Pdeathsig = log, syscall.SIGTERM
 	if err := cmd.Start(); err != nil {

@@ -171,8 +171,9 @@ func TestE2BSandboxesOutlastTheServer(t *testing.T) {
 	t.Run("first", func(t *testing.T) {
 		first := *u
 		first.T = t // The server stops with this part.
+		url := first.serve()
 		key = first.key("app")
-		c := first.withKey(first.serve(), key)
+		c := first.withKey(url, key)
 		kept, inside = c.enter("POST /sandboxes", `{"metadata": {"a": "b"}}`, 201)
 		inside.gets("POST /files?path=f", "kept", 200)
 		c.gets("POST /sandboxes/"+kept+"/pause", "", 204)

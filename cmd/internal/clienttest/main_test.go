@@ -4,7 +4,9 @@ import (
 	"bufio"
 	"bytes"
 	"context"
+	"crypto/sha256"
 	"encoding/json"
+	"fmt"
 	"io"
 	"log"
 	"os"
@@ -16,6 +18,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/cordon-run/cordon/cmd/internal/fleettest"
 	"github.com/cordon-run/cordon/sandbox/sandboxtest"
 	"github.com/cordon-run/cordon/supervisor/api"
 	"github.com/cordon-run/cordon/vfs"
@@ -27,7 +30,10 @@ const (
 	patience = 3 * time.Minute
 )
 
-var cordon string
+var (
+	cordon string
+	suite  *fleettest.Suite
+)
 
 func TestMain(m *testing.M) {
 	bin, err := sandboxtest.Binaries()
@@ -35,7 +41,8 @@ func TestMain(m *testing.M) {
 		log.Fatal(err)
 	}
 	cordon = bin + "/cordon"
-	os.Exit(m.Run())
+	suite = fleettest.NewSuite(m)
+	os.Exit(suite.Run())
 }
 
 // A user has a home folder with a project in it.
@@ -110,6 +117,9 @@ func (u *user) sessions() (list []api.Session) {
 
 // serve starts a server on the project, and returns its URL.
 func (u *user) serve(args ...string) string {
+	if suite.Cluster != nil {
+		return u.serveFleet(args)
+	}
 	cmd := u.command(cordon, append([]string{"serve", "--listen", "127.0.0.1:0", "--workspace", "."}, args...)...)
 	cmd.Env = append(cmd.Env, "CORDON_TOKEN="+adminToken)
 	stderr, err := cmd.StderrPipe()
@@ -134,6 +144,19 @@ func (u *user) serve(args ...string) string {
 		u.Fatalf("the server said %q", first)
 	}
 	return url
+}
+
+// serveFleet gives one of the fronts the user's state, so that their commands reach the fleet.
+func (u *user) serveFleet(args []string) string {
+	fleet := suite.Cluster.NewFleet(u)
+	// A user's next server goes on with the same fleet, on other workers.
+	fleet.Name = fmt.Sprintf("%.8x", sha256.Sum256([]byte(u.home)))
+	fleet.Env = []string{"HOME=" + u.home, "CORDON_TOKEN=" + adminToken, "LANG=C.UTF-8"}
+	fleet.FrontHomes = []string{u.home + "/.local/state/cordon"}
+	fronts := fleet.Fronts(2, append(args, "--workspace", u.project)...)
+	fleet.Env = nil
+	fleet.Workers(3, "--pool-memory", "0", "--shutdown-grace", "0")
+	return fleet.Balance(fronts)
 }
 
 func (u *user) contains(text string, parts ...string) {

@@ -6,7 +6,6 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"strings"
 	"testing"
 	"time"
@@ -67,7 +66,7 @@ func TestAGrantBecomesARule(t *testing.T) {
 		s := r.open()
 		rule := must(r.Allow(r.ctx, r.asked(s, "seq 2"), api.Grant{Scope: supervisor.ByRule})).Rule
 		contains(t, rule, "seq")
-		contains(t, string(must(os.ReadFile(r.policyFile))), rule)
+		contains(t, r.policyText(), rule)
 		r.prints(r.open(), "seq 2", "1\n2\n")
 		check(t, r.SetPolicy(r.ctx, []byte("version: 1\ndefault: ask\nrules: [{ask: Bash(rm *)}]"), "*"))
 		r.asked(s, "seq 2")

@@ -128,7 +128,7 @@ func TestJobs(t *testing.T) {
 }
 
 func TestAdmissionAnswers429(t *testing.T) {
-	site := newSite(t, "")
+	site := newSite(t, "").alone("these limits are a worker's")
 	site.limits.OpenSessions, site.limits.Calls, site.limits.OwnSessions = 2, 1, 1
 	r := site.start()
 	agent := r.asAgent("agent")

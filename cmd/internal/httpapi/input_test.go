@@ -65,7 +65,7 @@ func TestBadRequestsAreToldWhy(t *testing.T) {
 }
 
 func TestSlowRequestsGet408(t *testing.T) {
-	site := newSite(t, "")
+	site := newSite(t, "").alone("no flag shortens the wait")
 	site.options.Patience = time.Second
 	r := site.start()
 	at := "/v1/sessions/" + r.open()

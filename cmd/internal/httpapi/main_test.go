@@ -17,6 +17,7 @@ import (
 
 	"go.uber.org/goleak"
 
+	"github.com/cordon-run/cordon/cmd/internal/fleettest"
 	"github.com/cordon-run/cordon/cmd/internal/service"
 	"github.com/cordon-run/cordon/sandbox"
 	"github.com/cordon-run/cordon/sandbox/namespace"
@@ -41,7 +42,8 @@ func TestMain(m *testing.M) {
 		log.Fatal(err)
 	}
 	// Whatever a test leaves running, such as the work of a client that has gone, fails them all.
-	goleak.VerifyTestMain(m)
+	suite = fleettest.NewSuite(m)
+	goleak.VerifyTestMain(suite)
 }
 
 // A site is a machine's folders, on which servers may come and go.
@@ -52,6 +54,8 @@ type site struct {
 	serving                   service.Serving
 	limits                    service.Limits
 	options                   Options
+	fleet                     *fleettest.Fleet
+	workers                   []*fleettest.Member
 }
 
 func newSite(t *testing.T, policyText string) *site {
@@ -76,6 +80,18 @@ type running struct {
 }
 
 func (s *site) start() *running {
+	r, start := &running{site: s}, s.startServer
+	if inFleet() {
+		start = s.startFronts
+	}
+	url, stop := start()
+	r.url, r.stop = url, sync.OnceFunc(stop)
+	s.Cleanup(r.stop)
+	r.Client = r.client(adminToken)
+	return r
+}
+
+func (s *site) startServer() (url string, stop func()) {
 	serving := s.serving
 	svc, err := service.Open(service.Config{Serving: &serving, Limits: s.limits, Version: "test", Supervisor: func(spec.Machine) (*supervisor.Supervisor, error) {
 		backend := namespace.New(namespace.Options{})
@@ -86,19 +102,19 @@ func (s *site) start() *running {
 	l := must(net.Listen("tcp", "127.0.0.1:0"))
 	server.Serve(l, nil)
 	must(server.ServePrivately())
-	r := &running{site: s, url: "http://" + l.Addr().String()}
-	r.stop = sync.OnceFunc(func() {
+	return "http://" + l.Addr().String(), func() {
 		ended, cancel := context.WithCancel(context.Background())
 		cancel()
 		check(s.T, server.Close(ended))
-	})
-	s.Cleanup(r.stop)
-	r.Client = r.client(adminToken)
-	return r
+	}
 }
 
 func (r *running) client(token string) *api.Client {
-	c := must(api.NewClient(api.Config{URL: r.url, Token: token}))
+	config := api.Config{URL: r.url, Token: token}
+	if inFleet() { // Each request goes to the other front.
+		config.Transport = &http.Transport{DisableKeepAlives: true}
+	}
+	c := must(api.NewClient(config))
 	r.Cleanup(c.Close)
 	return c
 }
@@ -218,6 +234,8 @@ func write(t *testing.T, path, text string) {
 	check(t, os.MkdirAll(filepath.Dir(path), 0o755))
 	check(t, os.WriteFile(path, []byte(text), 0o644))
 }
+
+func read(path string) string { return string(must(os.ReadFile(path))) }
 
 func check(t *testing.T, err error) {
 	t.Helper()

@@ -95,6 +95,9 @@ func TestAReplayShowsWhatTheDraftChanges(t *testing.T) {
 	equal(t, fmt.Sprintln(found.Against, found.Calls, found.Different, d.Old.Action, d.New.Action, d.Examples[0].What, d.Examples[0].Count), "saved 5 3 allow ask Bash(echo a) 2\n")
 	equal(t, must(r.AuditRecords(r.ctx, d.Examples[1].Seq))[0].Call.Input.Script, "echo b")
 
+	if inFleet() {
+		return // Its policy cannot be broken.
+	}
 	write(t, r.policyFile, "broken")
 	found = must(r.ReplayPolicy(r.ctx, request))
 	equal(t, fmt.Sprint(found.Against, found.Different), "log4")
@@ -142,7 +145,7 @@ func TestHistoryHasEveryChange(t *testing.T) {
 	_, version := r.savedPolicy()
 	check(t, ana.SetPolicy(r.ctx, []byte(draft("default: ask # Edited.\n").Text), version))
 	must(ana.Allow(r.ctx, r.do(r.open(), bash("", "seq 2")).Approval.ID, api.Grant{Scope: supervisor.ByRule}))
-	must(policy.SaveFile(r.policyFile, []byte(draft("# By hand.\n").Text), true))
+	r.editPolicy(draft("# By hand.\n").Text)
 	must(r.AllowHost(r.ctx, api.HostPort{Host: "a.test", Port: 443}))
 	history := must(r.PolicyHistory(r.ctx))
 	r.refused(ana.RevertPolicy(r.ctx, history[3].Seq, version), api.Conflict, "has changed")
@@ -174,7 +177,7 @@ func TestHistoryHasEveryChange(t *testing.T) {
 	for _, v := range slices.Backward(must(site.start().PolicyHistory(site.ctx))) {
 		got = append(got, strings.TrimSpace(fmt.Sprint(v.Via, " ", v.Author, " ", v.Detail)))
 	}
-	equal(t, strings.Join(got, "; "), "found; editor ana; approval ana Bash(seq *); outside; host admin a.test; revert ana 2; outside; outside")
+	equal(t, strings.ReplaceAll(strings.Join(got, "; "), "  "+site.policyFile, ""), "found; editor ana; approval ana Bash(seq *); outside; host admin a.test; revert ana 2; outside; outside")
 }
 
 func TestOneOfSeveralAdminsWins(t *testing.T) {

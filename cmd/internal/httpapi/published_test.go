@@ -80,6 +80,9 @@ func TestTheArtifactTool(t *testing.T) {
 	site := newSite(t, "limits: {output: 300}\nrules: [{deny: Read(.env)}, {deny: Edit(locked)}]\nsecrets: {K: {from_file: key, hosts: [a.test]}}\negress: {allow: [a.test]}")
 	write(t, site.project+"/../key", "the-secret")
 	r := site.start()
+	for _, worker := range site.workers {
+		write(t, worker.Home+"/fleet/key", "the-secret")
+	}
 	agent := r.asAgent("agent")
 	s := agent.open()
 	id := agent.gives(s, artifactCall(`"action": "publish", "file_path": "a.txt", "id": "", "base": 0`), supervisor.OK, `version 1 of "a.txt"`).Published.Artifact.ID

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/cordon-run/cordon/cmd/internal/service"
 	"github.com/cordon-run/cordon/supervisor"
 	"github.com/cordon-run/cordon/supervisor/api"
 	"github.com/cordon-run/cordon/supervisor/api/spec"
@@ -61,7 +62,7 @@ func TestEachRouteKeepsToItsRoles(t *testing.T) {
 				body = "{}"
 			}
 			try := func(token string, want int) {
-				got := r.request(method, fill.Replace(path), body, "Authorization", "Bearer "+token, "Upgrade", "websocket", "If-Match", "*", callerHeader, `{"name":"admin","role":"admin"}`)
+				got := r.request(method, fill.Replace(path), body, "Authorization", "Bearer "+token, "Connection", "Upgrade", "Upgrade", "websocket", "If-Match", "*", service.CallerHeader, `{"name":"admin","role":"admin"}`)
 				if got.status != want && (want != http.StatusOK || got.status >= 400) {
 					t.Errorf("%s gave %d %s, want %d", o.OperationID, got.status, got.body, want)
 				}
@@ -131,7 +132,11 @@ func TestAnAgentHasOnlyTheFoldersThatWereListed(t *testing.T) {
 	r.refused(failure(open(spec.Session{Workspace: "project"})), api.Invalid, "not absolute")
 	r.refused(failure(open(spec.Session{Mounts: []spec.Mount{{Host: site.project, Guest: "/proc/sys"}}})), api.Invalid, "name another place")
 	for _, path := range []string{site.project, writable + "/link", writable + "/repository/.git/hooks", writable + "/repository/.husky"} {
-		r.refused(failure(open(spec.Session{Workspace: path, Mode: spec.WriteThrough})), api.Forbidden, "--share-writable")
+		if err := failure(open(spec.Session{Workspace: path, Mode: spec.WriteThrough})); inFleet() {
+			r.refused(err, api.Invalid, "cannot write through")
+		} else {
+			r.refused(err, api.Forbidden, "--share-writable")
+		}
 	}
 
 	s := agent.open()
@@ -213,7 +218,7 @@ func TestRevokingATokenEndsItsRequests(t *testing.T) {
 	})
 	r.refused(failure(r.NewToken(r.ctx, api.NewToken{Name: "admin", Role: api.Agent})), api.Conflict, "server's own")
 	equal(t, must(r.Tokens(r.ctx))[0].Secret, "")
-	for _, file := range must(filepath.Glob(r.home + "/server/server.db*")) {
+	for _, file := range append(r.inHomes("server/server.db*"), r.inHomes("server/run/*.db")...) {
 		equal(t, strings.Contains(string(must(os.ReadFile(file))), brief.Secret), false)
 	}
 }
@@ -229,5 +234,5 @@ func TestAnAdminReplacesThePolicy(t *testing.T) {
 	check(t, r.SetPolicy(r.ctx, []byte(text), version))
 	equal(t, r.do(s, bash("", "true")).Status, supervisor.Denied)
 	equal(t, r.refused(r.SetPolicy(r.ctx, []byte("version: 1\n"), version), api.Conflict, "has changed").Status, http.StatusPreconditionFailed)
-	equal(t, string(must(os.ReadFile(r.policyFile))), text)
+	equal(t, r.policyText(), text)
 }

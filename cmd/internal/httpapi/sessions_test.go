@@ -46,7 +46,7 @@ func TestAShellEditIsUndoneForkedAndApplied(t *testing.T) {
 	must(r.Suspend(r.ctx, "junk"))
 	check(t, errors.Join(r.RemoveSession(r.ctx, s), r.RemoveSession(r.ctx, "junk")))
 	equal(t, len(must(r.Sessions(r.ctx))), 0)
-	equal(t, len(must(os.ReadDir(r.home+"/kept"))), 0)
+	r.keeps(0)
 }
 
 func TestFilesGoUpAndDownExactly(t *testing.T) {
@@ -121,11 +121,11 @@ func TestAnExpiredSessionCanBeReviewedUntilItIsRemoved(t *testing.T) {
 	must(r.SetTerms(r.ctx, r.open(), api.Terms{LifetimeMS: 1}))
 	r.eventually("the second is removed", func() bool { return len(must(r.Sessions(r.ctx))) < 2 })
 	equal(t, must(r.Sessions(r.ctx))[0].ID, s)
-	equal(t, len(must(os.ReadDir(r.home+"/kept"))), 1)
+	r.keeps(1)
 }
 
 func TestAServerPassesRequestsToTheSessionsHolder(t *testing.T) {
-	site := newSite(t, "")
+	site := newSite(t, "").alone("a front holds no session")
 	holder, other := site.start(), site.start()
 	secret := must(holder.NewToken(site.ctx, api.NewToken{Name: "agent", Role: api.Agent})).Secret
 	holder.Client, other.Client = holder.client(secret), other.client(secret)
@@ -163,6 +163,10 @@ func TestEventsAreThoseOfOnesOwnSessions(t *testing.T) {
 		if event.Type == "session.removed" {
 			break
 		}
+	}
+	if inFleet() { // A front makes it, and a worker opens it.
+		equal(t, types[1], "session.opened")
+		types = slices.Delete(types, 1, 2)
 	}
 	equal(t, strings.Join(types, " "), "session.created call.started approval.pending call.postponed approval.denied session.removed")
 }

@@ -92,7 +92,8 @@ func TestAReportGoesFromOneServerToAnother(t *testing.T) {
 	}
 	r.refused(admin.asAgent("other").MarkSeen(r.ctx, s, 4, api.SeenRequest{}), api.Forbidden, "viewer or admin")
 	r.refused(admin.MarkSeen(r.ctx, s, 2, api.SeenRequest{}), api.NotFound, "no message")
-	contains(t, admin.request("GET", "/metrics", "").body, `cordon_attachments_total{lane="setting",outcome="uploaded"} 1`)
+	// A fleet's worker has outlasted the first front, and so counts both.
+	contains(t, admin.metrics(), `cordon_attachments_total{lane="setting",outcome="uploaded"} `+map[bool]string{false: "1", true: "2"}[inFleet()])
 }
 
 func TestWhatAServerDoesNotReceive(t *testing.T) {
@@ -136,7 +137,7 @@ func TestBriefModeOutlastsASuspension(t *testing.T) {
 	}
 	equal(t, must(r.EndTurn(r.ctx, s, supervisor.TurnEnd{})).Text, "")
 
-	write(t, r.policyFile, "version: 1\nbrief: {allow: false}")
+	r.editPolicy("version: 1\nbrief: {allow: false}")
 	equal(t, must(r.Brief(r.ctx, s)).On || must(r.Session(r.ctx, s)).Brief, false)
 	r.refused(failure(r.SetBrief(r.ctx, s, api.BriefSwitch{On: true})), api.Forbidden, "brief.allow")
 	equal(t, r.view(s, api.TranscriptQuery{}), "[notice user notice user notice notice] 0")

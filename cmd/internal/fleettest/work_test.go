@@ -1,0 +1,164 @@
+package fleettest
+
+import (
+	"crypto/rand"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/cordon-run/cordon/supervisor"
+	"github.com/cordon-run/cordon/supervisor/api"
+)
+
+// request returns the status and the body.
+func (s *site) request(front *Member, method, path, token, body string) string {
+	r := must(http.NewRequestWithContext(s.ctx, method, "http://"+front.Address+path, strings.NewReader(body)))
+	r.Close, r.Header = true, http.Header{"Authorization": {"Bearer " + token}, "Origin": {"http://" + front.Address}, "Content-Type": {"application/json"}}
+	response := must(http.DefaultClient.Do(r))
+	defer response.Body.Close()
+	return fmt.Sprint(response.StatusCode, " ", string(must(io.ReadAll(response.Body))))
+}
+
+func TestADrainedWorkerHandsAllOver(t *testing.T) {
+	s := newSite(t, false, "{deny: Read(secret)}, {deny: Read(way/*)}")
+	for _, name := range []string{"secret", "real/hidden", "gone", "dir/x"} {
+		s.write("project/"+name, name)
+	}
+	check(t, os.Link(s.project+"/secret", s.project+"/alias"))
+	check(t, os.Symlink("real", s.project+"/way"))
+	first := s.hire(1)[0]
+	session := s.open()
+	// From here on it is as if the workers were on other machines.
+	check(t, os.Rename(s.project, s.project+"-away"))
+	check(t, os.Mkdir(s.project+"-here", 0o755))
+	s.project += "-here"
+
+	s.prints(session, "rm -r gone dir; mkdir dir; echo 'echo ran' >tool; chmod 755 tool; ln -s a.txt link; truncate -s 50M sparse; mkdir sub; cd sub", "")
+	must(s.Checkpoint(s.ctx, session, "early"))
+	running := s.begin(session, bash("1", s.visit("wait")+"; echo two >../a.txt"))
+	s.hire(1)
+	drained := make(chan error)
+	go func() {
+		_, err := s.cli(s.dir+"/operator", append([]string{"worker", "drain", first.Name}, s.Flags()...)...)
+		drained <- err
+	}()
+	must(first.Await("msg=draining"))
+	s.contains(must(s.cli(s.dir+"/operator", append([]string{"worker", "ls"}, s.Flags()...)...)), "draining", "ready")
+	close(s.gate)
+	equal(s, (<-running).Status, supervisor.OK)
+	check(t, <-drained)
+	check(t, first.Wait())
+
+	moved := s.prints(session, "pwd; cd ..; ./tool; cat link; ls dir; test ! -e gone; du -k sparse | cut -f1; cat secret alias real/hidden 2>/dev/null; true", "/workspace/sub\nran\ntwo\n0\n")
+	equal(s, strings.Contains(moved.Content, "last checkpoint"), false)
+	fork := must(s.Fork(s.ctx, session, api.Fork{})).ID
+	check(t, s.Rollback(s.ctx, session, "early"))
+	s.prints(session, "cat /workspace/a.txt", "one\n")
+	s.prints(fork, "cd /workspace; cat a.txt; cat alias 2>/dev/null; true", "two\n")
+
+	check(t, os.Rename(s.dir+"/project-away", s.dir+"/project"))
+	must(s.Apply(s.ctx, fork, api.ApplyRequest{}))
+	equal(s, string(must(os.ReadFile(s.dir+"/project/link"))), "two\n")
+	equal(s, len(must(s.Changes(s.ctx, fork))), 0)
+}
+
+func TestSessionsAreSpreadAndAllFollowThePolicy(t *testing.T) {
+	s := newSite(t, false, "")
+	s.hire(3, "--max-sessions", "1")
+	holders := map[*Member]string{}
+	for range 3 {
+		session := s.open()
+		holders[s.holder(session)] = session
+	}
+	equal(s, len(holders), 3)
+	s.contains(s.request(s.fronts[0], "POST", "/v1/sessions", adminToken, "{}"), "429 ", "--max-sessions")
+	equal(s, len(must(s.Sessions(s.ctx))), 3)
+
+	for round := range 5 {
+		check(t, s.SetPolicy(s.ctx, fmt.Appendf(nil, "%srules: [{deny: Bash(seq %d)}]\n", s.policy, round), "*"))
+		for _, session := range holders {
+			equal(s, must(s.send(session, bash("", fmt.Sprint("seq ", round)))).Status, supervisor.Denied)
+		}
+	}
+	// An edit of a front's file starts from the newest, and so undoes nothing.
+	s.eventually("the file follows", func() bool { return strings.Contains(string(must(os.ReadFile(s.dir+"/policy.yaml"))), "seq 4") })
+	must(s.cli(s.fronts[0].Home, "policy", "deny", "Bash(seq 9)", "--policy", s.dir+"/policy.yaml"))
+	for _, session := range holders {
+		s.eventually("the edit governs", func() bool { return must(s.send(session, bash("", "seq 9"))).Status == supervisor.Denied })
+		equal(s, must(s.send(session, bash("", "seq 4"))).Status, supervisor.Denied)
+	}
+	equal(s, strings.Count(must(s.cli(s.fronts[1].Home, "audit", "ls", "--action", "deny", "-n", "0")), "seq 0"), 3)
+	must(s.cli(s.fronts[1].Home, "audit", "verify"))
+}
+
+func TestAWorkspaceIsUploadedOnce(t *testing.T) {
+	s := newSite(t, false, "")
+	s.hire(2, "--max-sessions", "1")
+	const size = 4 << 20
+	noise := make([]byte, size)
+	must(rand.Read(noise))
+	s.write("project/big", string(noise))
+	s.write("project/copy", string(noise))
+	for range 2 {
+		session := s.open()
+		s.prints(session, "cmp big copy && cp big third && wc -c <third", fmt.Sprintln(size))
+		must(s.Checkpoint(s.ctx, session, ""))
+	}
+	// The sequence counts what was replaced too.
+	_, contents := s.stream("contents")
+	if state := contents.CachedInfo().State; state.Bytes < size || state.Bytes > size*5/4 || state.LastSeq != state.Msgs {
+		t.Errorf("the fleet has %+v", state)
+	}
+}
+
+func TestAStalledReaderHoldsUpOnlyItsOwnCommand(t *testing.T) {
+	s := newSite(t, false, "")
+	s.hire(1)
+	session := s.open()
+	from, into := io.Pipe()
+	const size = 200 << 20
+	go func() {
+		_, err := s.Exec(s.ctx, session, api.Exec{Script: fmt.Sprint("head -c ", size, " /dev/zero; touch /tmp/done")}, api.Streams{Stdout: into})
+		into.CloseWithError(err)
+	}()
+	must(from.Read(make([]byte, 1)))
+	s.prints(session, "sleep 2; test ! -e /tmp/done", "")
+	equal(s, must(io.Copy(io.Discard, from)), size-1)
+	s.prints(session, "test -e /tmp/done", "")
+}
+
+func TestASignInHoldsAtEveryFront(t *testing.T) {
+	s := newSite(t, false, "")
+	code := regexp.MustCompile(`#code=(\w+)`).FindStringSubmatch(must(s.cli(s.fronts[0].Home, "console")))[1]
+	signIn := func() string { return s.request(s.fronts[1], "POST", "/console/sign-in", "", `{"code": "`+code+`"}`) }
+	key := regexp.MustCompile(`cordon_console_\w+`).FindString(signIn())
+	s.contains(signIn(), "401 ")
+	for _, front := range s.fronts {
+		s.contains(s.request(front, "GET", "/v1/info", key, ""), "200 ", `"admin"`)
+		s.contains(s.request(front, "GET", "/v1/info", strings.Replace(key, "console_", "console_x", 1), ""), "401 ")
+	}
+}
+
+func TestAnEmbeddedServerKeepsTheFleet(t *testing.T) {
+	s := newSite(t, false, "")
+	address := strings.Replace(s.cluster.Addresses[0], fmt.Sprint(clientPort), "14223", 1)
+	front := s.Fronts(1, "--nats", "embedded", "--nats-creds", "", "--nats-ca", "", "--nats-listen", address, "--nats-cert", s.cluster.Cert, "--nats-key", s.cluster.Key, "--share", s.project)[0]
+	worker := s.hire(1, "--nats", "tls://"+address, "--nats-creds", front.Home+"/server/nats.nk")[0]
+	token := strings.TrimSpace(must(s.cli(front.Home, "token", "new", "agent")))
+	must(s.cli(front.Home, "session", "new", "--name", "s", "--workspace", s.project))
+	must(s.cli(front.Home, "session", "exec", "s", "-c", "echo two >a.txt"))
+
+	check(t, front.Stop())
+	check(t, front.Start())
+	front.Address = must(front.Await(`msg=listening url=http://(\S+)`))
+	s.contains(s.request(front, "GET", "/v1/info", token, ""), "200 ", `"agent"`)
+	s.eventually("the session answers", func() bool {
+		out, _ := s.cli(front.Home, "session", "exec", "s", "cat", "a.txt")
+		return strings.Contains(out, "two\n")
+	})
+	check(t, worker.Stop())
+}
