@@ -10,7 +10,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/klauspost/compress/s2"
+	"github.com/klauspost/compress/snappy"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/cordon-run/cordon/cmd/internal/store"
@@ -85,7 +85,7 @@ func (n *Node) ShareAudit(ctx context.Context) error {
 		if batch == nil {
 			return nil
 		}
-		m := message(a.subject, s2.Encode(nil, batch))
+		m := message(a.subject, snappy.Encode(nil, batch))
 		m.Header.Set(throughHeader, strconv.FormatInt(through, 10))
 		seq, err := n.records.addAfter(ctx, m, a.subject, a.batch)
 		if errors.Is(err, store.ErrOvertaken) { // By another process of this machine.
@@ -148,7 +148,7 @@ func (n *Node) openMerged(ctx context.Context, dir string) (err error) {
 }
 
 func readBatch(data []byte) (records []audit.Record, err error) {
-	if data, err = s2.Decode(nil, data); err != nil {
+	if data, err = snappy.Decode(nil, data); err != nil {
 		return nil, err
 	}
 	for decoder := json.NewDecoder(bytes.NewReader(data)); decoder.More(); {

@@ -12,14 +12,14 @@ import (
 	"sync"
 	"time"
 
-	"github.com/klauspost/compress/s2"
+	"github.com/klauspost/compress/snappy"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/cordon-run/cordon/vfs"
 )
 
 // A content's name is the content itself if that is short, and otherwise the digests of its chunks.
-// A chunk is at contents.chunk.DIGEST. Its marker, at contents.used.DIGEST, holds the chunk's
+// A chunk is at contents.chunk.DIGEST, as a Snappy block. Its marker, at contents.used.DIGEST, holds the chunk's
 // number and is written again by whoever comes to need it, which keeps a sweep away.
 
 const (
@@ -125,7 +125,7 @@ func (n *Node) send(ctx context.Context, sum digest, chunk []byte) error {
 		there = err == nil
 	}
 	if !there {
-		seq, err := n.contents.add(ctx, message(n.chunkSubject("chunk", sum), s2.Encode(nil, chunk)))
+		seq, err := n.contents.add(ctx, message(n.chunkSubject("chunk", sum), snappy.Encode(nil, chunk)))
 		if err == nil {
 			_, err = n.contents.add(ctx, message(subject, strconv.AppendUint(nil, seq, 10)))
 		}
@@ -182,8 +182,8 @@ func (n *Node) fetch(ctx context.Context, sum digest) ([]byte, error) {
 		} else if m == nil {
 			continue
 		}
-		if size, err := s2.DecodedLen(m.Data); err == nil && size <= chunkSize {
-			if chunk, err := s2.Decode(nil, m.Data); err == nil && sha256.Sum256(chunk) == sum {
+		if size, err := snappy.DecodedLen(m.Data); err == nil && size <= chunkSize {
+			if chunk, err := snappy.Decode(nil, m.Data); err == nil && sha256.Sum256(chunk) == sum {
 				return chunk, nil
 			}
 		}

@@ -101,7 +101,7 @@ func (t *tunnel) carryOut() {
 }
 
 func (t *tunnel) carryIn() {
-	defer t.inner.Close() //nolint:errcheck // A pipe's cannot fail.
+	defer t.inner.Close()
 	for data := range t.unread {
 		if _, err := t.inner.Write(data); err != nil {
 			return

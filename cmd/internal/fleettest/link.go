@@ -32,7 +32,7 @@ func NewLink(t testing.TB, to ...string) *Link {
 		}
 	})
 	t.Cleanup(func() {
-		listener.Close()
+		_ = listener.Close() // Nothing is lost.
 		passing.Wait()
 	})
 	return l

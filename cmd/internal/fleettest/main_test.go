@@ -181,7 +181,7 @@ func (s *site) stream(part string) (jetstream.JetStream, jetstream.Stream) {
 	nc := must(nats.Connect(s.cluster.URL, nats.RootCAs(s.cluster.Cert), must(nats.NkeyOptionFromSeed(s.cluster.Credentials))))
 	s.Cleanup(nc.Close)
 	js := must(jetstream.New(nc))
-	return js, must(js.Stream(s.ctx, "cordon-"+s.Fleet.Name+"-"+part))
+	return js, must(js.Stream(s.ctx, "cordon-"+s.Name+"-"+part))
 }
 
 func (s *site) eventually(what string, holds func() bool) {

@@ -18,7 +18,8 @@ import (
 func (s *site) request(front *Member, method, path, token, body string) string {
 	r := must(http.NewRequestWithContext(s.ctx, method, "http://"+front.Address+path, strings.NewReader(body)))
 	r.Close, r.Header = true, http.Header{"Authorization": {"Bearer " + token}, "Origin": {"http://" + front.Address}, "Content-Type": {"application/json"}}
-	response := must(http.DefaultClient.Do(r))
+	response, err := http.DefaultClient.Do(r)
+	check(s.T, err)
 	defer response.Body.Close()
 	return fmt.Sprint(response.StatusCode, " ", string(must(io.ReadAll(response.Body))))
 }

@@ -75,11 +75,12 @@ func (s *Server) passOn(w http.ResponseWriter, r *http.Request, o operation) boo
 	default:
 		peer, err = s.svc.Route(r.Context(), caller, r.PathValue("session"), o.where != ifHeld)
 	}
-	if service.Is(err, api.NotFound) {
+	switch {
+	case service.Is(err, api.NotFound):
 		return false // The route says so, after the checks that it makes first.
-	} else if err != nil {
+	case err != nil:
 		Fail(w, err)
-	} else if peer != nil {
+	case peer != nil:
 		Relay(w, r, peer, func(err error) { Fail(w, err) })
 	}
 	return err != nil || peer != nil

@@ -111,15 +111,13 @@ func (s *Server) metrics(w http.ResponseWriter, r *http.Request) {
 	promhttp.HandlerFor(all, promhttp.HandlerOpts{}).ServeHTTP(w, r)
 }
 
-// A where says which process answers a route.
+// A where says which process answers a route. Below a session, that is otherwise its holder, and a front has a worker open it.
 type where int
 
 const (
-	// atHolder is the one that holds the session, if the route is below one. A front has a worker open it.
-	atHolder where = iota
-	// ifHeld is atHolder where the store can answer for a session that is suspended.
-	ifHeld
-	// byService is atHolder where a front's Service finds the worker itself.
+	// ifHeld is for where the store can answer for a session that is suspended.
+	ifHeld where = iota + 1
+	// byService is for where a front's Service finds the worker itself.
 	byService
 	// anywhere is for what the store can answer.
 	anywhere

@@ -16,7 +16,7 @@ import (
 
 // What a front has its workers do, beside the requests that it passes on as they are.
 
-// WakePath, with a session's id, is the route by which a front has a worker open one and start its sandbox.
+// WakePath and a session's id are the route by which a front has a worker open one and start its sandbox.
 const WakePath = "/fleet/wake/"
 
 const loss = "The call's worker stopped or was cut off while it ran. The call may have done part of its work, and was not run again. " +

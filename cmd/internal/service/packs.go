@@ -24,7 +24,7 @@ type packer struct {
 
 func (s *Service) packerOf(id string) *packer {
 	p, _ := s.fleet.packers.LoadOrStore(id, new(packer))
-	return p.(*packer) //nolint:errcheck // There are no others.
+	return p.(*packer)
 }
 
 // fleetLabel tells the folders of this fleet's sessions from the machine's own.

@@ -49,7 +49,7 @@ func (s *Service) openArtifact(id string) (io.ReadSeekCloser, error) {
 		return content, err
 	}
 	from, into := io.Pipe()
-	defer from.Close()
+	defer from.CloseWithError(nil)
 	go func() { into.CloseWithError(s.fleet.FetchArtifact(s.fleet.Life(), id, into)) }()
 	if a, err := s.sup.StoreArtifact("", from); err != nil {
 		return nil, err
