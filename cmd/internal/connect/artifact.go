@@ -7,7 +7,9 @@ import (
 	"regexp"
 	"slices"
 
+	"github.com/cordon-run/cordon/cmd/internal/cli"
 	"github.com/cordon-run/cordon/cmd/internal/service"
+	"github.com/cordon-run/cordon/supervisor"
 	"github.com/cordon-run/cordon/supervisor/api"
 )
 
@@ -16,7 +18,7 @@ func PrintArtifact(id string, missing error) error {
 	if regexp.MustCompile(`^[a-z2-7]{12}$`).MatchString(id) {
 		return fmt.Errorf("%s has the form of a published artifact's id: print one with cordon artifact get %[1]s", id)
 	}
-	if serverURL() == "" {
+	if serverURL() == "" && !frontRuns() {
 		return missing
 	}
 	return Work(func(ctx context.Context, link *Link, _ []string) error {
@@ -30,6 +32,14 @@ func PrintArtifact(id string, missing error) error {
 				return err
 			}
 		}
-		return fmt.Errorf("neither this machine nor a session at %s has the artifact %q", link.url, id)
+		return fmt.Errorf("neither this machine nor a session of the server has the artifact %q", id)
 	}).run(nil)
+}
+
+func frontRuns() (runs bool) {
+	_ = cli.WithSupervisor(cli.TierOptions{}, func(sup *supervisor.Supervisor) error { // Without a home, none does.
+		runs = service.FindFront(sup.Home()) != ""
+		return nil
+	})
+	return runs
 }

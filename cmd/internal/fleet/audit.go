@@ -20,8 +20,11 @@ import (
 // Each machine records in a log of its own, and copies that to audit.MACHINE in batches.
 // A front that is asked about the fleet's log builds one from them all.
 
-// throughHeader holds the number of a batch's last record in its machine's log.
-const throughHeader = "Cordon-Through"
+const (
+	// throughHeader holds the number of a batch's last record in its machine's log.
+	throughHeader = "Cordon-Through"
+	auditAge      = 90 * 24 * time.Hour
+)
 
 type sharedAudit struct {
 	sending sync.Mutex
@@ -105,11 +108,7 @@ func (n *Node) Audit(ctx context.Context, dir string) (*audit.Log, error) {
 	if err := errors.Join(n.ShareAudit(ctx), n.openMerged(ctx, dir)); err != nil {
 		return nil, err
 	}
-	newest, err := n.records.last(ctx, n.subject("audit", "*"))
-	if newest != nil {
-		err = a.read.await(ctx, newest.Sequence)
-	}
-	return a.merged, err
+	return a.merged, a.read.catchUp(ctx, n.records, n.subject("audit", "*"))
 }
 
 func (n *Node) openMerged(ctx context.Context, dir string) (err error) {

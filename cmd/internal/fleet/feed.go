@@ -50,6 +50,15 @@ func (p *progress) await(ctx context.Context, seq uint64) error {
 	}
 }
 
+// catchUp awaits the newest message that a subject matches.
+func (p *progress) catchUp(ctx context.Context, s stream, subject string) error {
+	newest, err := s.last(ctx, subject)
+	if newest == nil {
+		return err
+	}
+	return p.await(ctx, newest.Sequence)
+}
+
 // A feed gives a replica the ledger's entries.
 type feed struct {
 	progress
@@ -85,23 +94,25 @@ func (n *Node) Feed(ctx context.Context, whole bool, take func(store.Entry) erro
 			}
 		}
 	}, subjects...)
-	if err != nil {
-		return err
+	for _, subject := range subjects {
+		if err == nil {
+			err = f.catchUp(ctx, n.ledger, subject)
+		}
 	}
-	return n.Sync(ctx)
+	return err
 }
 
 // Sync returns once the replica has every write that any process has been told was made.
-func (n *Node) Sync(ctx context.Context) error {
-	newest, err := n.ledger.last(ctx, n.feed.newest)
-	if newest == nil {
-		return err
-	}
-	return n.feed.await(ctx, newest.Sequence)
-}
+func (n *Node) Sync(ctx context.Context) error { return n.feed.catchUp(ctx, n.ledger, n.feed.newest) }
 
 // Seen returns the newest entry that the replica has had and that all are given.
 func (n *Node) Seen() int64 { return n.feed.shared.Load() }
 
 // Await returns once the replica has had what another has Seen.
-func (n *Node) Await(ctx context.Context, seen int64) error { return n.feed.await(ctx, uint64(seen)) }
+func (n *Node) Await(ctx context.Context, seen int64) error {
+	// Feed has given all that was left of those before the Node joined. This one may have been swept.
+	if uint64(seen) <= n.ledger.CachedInfo().State.LastSeq {
+		return nil
+	}
+	return n.feed.await(ctx, uint64(seen))
+}

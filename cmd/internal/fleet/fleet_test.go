@@ -13,7 +13,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats.go/jetstream"
+
 	"github.com/cordon-run/cordon/cmd/internal/fleettest"
+	"github.com/cordon-run/cordon/cmd/internal/service"
 	"github.com/cordon-run/cordon/cmd/internal/store"
 	"github.com/cordon-run/cordon/vfs"
 )
@@ -45,12 +48,17 @@ func check(t *testing.T, err error) {
 // pair joins two processes' worth to a new fleet.
 func pair(t *testing.T) (a, b *Node) {
 	t.Parallel()
-	o := Options{URL: cluster.URL, Name: newID(), Credentials: cluster.Credentials, CA: cluster.Cert, Creates: true}
-	a, b = must(Join(t.Context(), o)), must(Join(t.Context(), o))
-	t.Cleanup(a.Close)
-	t.Cleanup(b.Close)
-	return a, b
+	a = join(t, newID())
+	return a, join(t, a.name)
 }
+
+func join(t *testing.T, name string) *Node {
+	n := must(Join(t.Context(), Options{URL: cluster.URL, Name: name, Credentials: cluster.Credentials, CA: cluster.Cert, Creates: true, Storage: 2 * leastStorage}))
+	t.Cleanup(n.Close)
+	return n
+}
+
+func ignore(store.Entry) error { return nil }
 
 func noise(size int) []byte {
 	data := make([]byte, size)
@@ -129,7 +137,7 @@ func TestOneOfSeveralWritersWins(t *testing.T) {
 func TestASweepSparesWhatIsUsed(t *testing.T) {
 	a, b := pair(t)
 	ctx := t.Context()
-	check(t, a.Feed(ctx, true, func(store.Entry) error { return nil }))
+	check(t, a.Feed(ctx, true, ignore))
 	pack := func(by *Node, content []byte) string {
 		dir := t.TempDir()
 		check(t, os.WriteFile(dir+"/f", content, 0o600))
@@ -153,5 +161,63 @@ func TestASweepSparesWhatIsUsed(t *testing.T) {
 	check(t, a.sweep(ctx, time.Now().Add(artifactAge+sweepAge), packs))
 	if err := b.FetchArtifact(ctx, "made", io.Discard); err == nil || !strings.Contains(err.Error(), "no longer") {
 		t.Errorf("an old artifact gave %v", err)
+	}
+}
+
+func TestASweepFreesAFullFleet(t *testing.T) {
+	a, _ := pair(t)
+	ctx := t.Context()
+	check(t, a.Feed(ctx, true, ignore))
+	if err := a.ShareArtifact(ctx, "large", bytes.NewReader(noise(3*leastStorage))); !errors.Is(err, errFull) {
+		t.Fatalf("more than fits gave %v", err)
+	}
+	for size := chunkSize; size > 0; {
+		if _, err := a.contents.add(ctx, message(a.subject("contents", "filler", newID()), make([]byte, size-1))); err != nil {
+			size /= 2
+		}
+	}
+	check(t, a.sweep(ctx, time.Now().Add(sweepAge), func() ([][]byte, error) { return nil, nil }))
+	check(t, a.ShareArtifact(ctx, "small", bytes.NewReader(noise(leastStorage))))
+}
+
+func TestANewcomerDoesNotAwaitWhatWasSwept(t *testing.T) {
+	a, _ := pair(t)
+	ctx := t.Context()
+	check(t, a.Feed(ctx, true, ignore))
+	must(a.Append(store.Entry{Scope: "s", Kind: store.Last, After: must(a.Append(store.Entry{Scope: "s", Kind: store.Shared}))}))
+	check(t, a.Sync(ctx))
+	check(t, a.sweep(ctx, time.Now().Add(sweepAge), func() ([][]byte, error) { return nil, nil }))
+	newcomer := join(t, a.name)
+	check(t, newcomer.Feed(ctx, false, ignore))
+	check(t, newcomer.Await(ctx, a.Seen()))
+}
+
+func TestAFollowerOutlastsItsConsumer(t *testing.T) {
+	a, b := pair(t)
+	ctx, taken := t.Context(), make(chan int64, 10)
+	check(t, a.Feed(ctx, true, func(e store.Entry) error { taken <- e.Seq; return nil }))
+	var seq int64
+	for range 2 {
+		seq = must(b.Append(store.Entry{Scope: "s", Kind: store.Private, After: seq}))
+		if check(t, a.Sync(ctx)); len(taken) != 1 || <-taken != seq {
+			t.Fatalf("the entry %d did not come once", seq)
+		}
+		check(t, b.ledger.DeleteConsumer(ctx, <-b.ledger.ConsumerNames(ctx).Name()))
+	}
+}
+
+func TestAMemberWhoseBeatHasExpiredIsDead(t *testing.T) {
+	a, b := pair(t)
+	must(b.Announce(func() service.Member { return service.Member{Worker: true} }))
+	b.Close()
+	check(t, a.Watch(t.Context(), false))
+	check(t, a.roll.Purge(t.Context(), jetstream.WithPurgeSubject(a.memberSubject(b.id))))
+	for _, waited := range []time.Duration{deadTime / 2, deadTime} {
+		a.members.mu.Lock()
+		a.members.latest = a.members.latest.Add(waited)
+		a.members.mu.Unlock()
+		if a.judge(); a.Alive(b.id) != (waited < deadTime) {
+			t.Errorf("after %v more, it is alive: %v", waited, a.Alive(b.id))
+		}
 	}
 }

@@ -24,6 +24,8 @@ const (
 	// The others take it for dead after deadTime, and so only once it has.
 	giveUpTime = 16 * time.Second
 	deadTime   = 20 * time.Second
+	// After silentTime it gets no more work.
+	silentTime = 3 * beatInterval
 )
 
 // ErrCutOff is for a member that the others may have taken for dead.
@@ -34,6 +36,8 @@ type members struct {
 	progress
 	mu    sync.Mutex
 	beats map[string]beat
+	// Beats, its own among them, have come without a break from steady until latest.
+	steady, latest time.Time
 }
 
 type beat struct {
@@ -51,10 +55,16 @@ func (n *Node) Watch(ctx context.Context, judge bool) error {
 	err := n.roll.follow(ctx, func(seq uint64, msg jetstream.Msg) {
 		defer m.reach(seq)
 		b := beat{seq: seq, heard: time.Now()}
+		if about, err := msg.Metadata(); err == nil { // One from before this process joined may be old.
+			b.heard = b.heard.Add(-max(n.roll.CachedInfo().State.LastTime.Sub(about.Timestamp), 0))
+		}
 		id := msg.Subject()[strings.LastIndex(msg.Subject(), ".")+1:]
 		m.mu.Lock()
 		defer m.mu.Unlock()
-		if json.Unmarshal(msg.Data(), &b.Member) == nil {
+		if time.Since(m.latest) > silentTime {
+			m.steady = time.Now()
+		}
+		if m.latest = time.Now(); json.Unmarshal(msg.Data(), &b.Member) == nil {
 			m.beats[id] = b
 		} else {
 			delete(m.beats, id)
@@ -71,11 +81,7 @@ func (n *Node) Watch(ctx context.Context, judge bool) error {
 
 // SyncMembers returns once Members knows of every beat so far.
 func (n *Node) SyncMembers(ctx context.Context) error {
-	newest, err := n.roll.last(ctx, n.memberSubject("*"))
-	if newest == nil {
-		return err
-	}
-	return n.members.await(ctx, newest.Sequence)
+	return n.members.catchUp(ctx, n.roll, n.memberSubject("*"))
 }
 
 func (m *members) all() (all []beat) {
@@ -88,10 +94,25 @@ func (m *members) all() (all []beat) {
 	return all
 }
 
+// judge counts only the time in which a beat could have been heard. After an outage
+// of NATS, each worker so has time to come back for the sessions whose files it has.
 func (n *Node) judge() {
-	for _, b := range n.members.all() {
-		if time.Since(b.heard) > deadTime && n.bury(n.ended, b.ID, b.seq) == nil {
+	m := &n.members
+	m.mu.Lock()
+	steady, latest := m.steady, m.latest
+	if m.mu.Unlock(); latest.Sub(steady) <= deadTime {
+		return
+	}
+	for _, b := range m.all() {
+		if latest.Sub(b.heard) <= deadTime {
+			continue
+		}
+		if n.bury(n.ended, b.ID, b.seq) == nil {
 			n.log.Warn("a member has fallen silent, and is taken for dead", "name", b.Name, "id", b.ID)
+		} else if last, err := n.roll.last(n.ended, n.memberSubject(b.ID)); last == nil && err == nil { // Its last beat has expired.
+			m.mu.Lock()
+			delete(m.beats, b.ID)
+			m.mu.Unlock()
 		}
 	}
 }
@@ -105,7 +126,7 @@ func (n *Node) bury(ctx context.Context, id string, lastBeat uint64) error {
 // Members lists those that are not known to be gone, by their ids.
 func (n *Node) Members() (list []service.Member) {
 	for _, b := range n.members.all() {
-		b.Silent = time.Since(b.heard) > 3*beatInterval
+		b.Silent = time.Since(b.heard) > silentTime
 		list = append(list, b.Member)
 	}
 	return list

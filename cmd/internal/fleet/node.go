@@ -37,6 +37,8 @@ type Options struct {
 	InProcess nats.InProcessConnProvider
 	// Creates has the fleet made if it is not there.
 	Creates bool
+	// Storage, unless it is 0, becomes the limit of its contents.
+	Storage int64
 	Log     *slog.Logger
 }
 
@@ -81,7 +83,7 @@ func Join(ctx context.Context, o Options) (_ *Node, err error) {
 		err = n.openTunnels()
 	}
 	if err == nil { // Its answers show that the server has had the subscription too.
-		err = n.openStreams(ctx, o.Creates)
+		err = n.openStreams(ctx, o)
 	}
 	if err != nil {
 		err = explainContact(o.URL, cmp.Or(refusal(n.nats.LastError()), err))

@@ -61,6 +61,8 @@ func passing(err error) bool {
 type stream struct {
 	jetstream.Stream
 	node *Node
+	// made says that this process found none, and asked for it.
+	made bool
 }
 
 // last returns the newest message that a subject matches, or nil.
@@ -98,6 +100,8 @@ func (s stream) add(ctx context.Context, m *nats.Msg, options ...jetstream.Publi
 		ack, err := s.node.js.PublishMsg(ctx, m, append(options, jetstream.WithRetryAttempts(0))...)
 		if err == nil {
 			seq = ack.Sequence
+		} else if isFull(err) {
+			return errFull
 		}
 		return err
 	})
@@ -119,31 +123,6 @@ func (s stream) addAfter(ctx context.Context, m *nats.Msg, among string, after u
 		return 0, store.ErrOvertaken
 	}
 	return first.Sequence, nil
-}
-
-// follow gives take each message that the subjects match, in order, until the Node closes.
-func (s stream) follow(ctx context.Context, take func(seq uint64, m jetstream.Msg), subjects ...string) error {
-	var taking jetstream.ConsumeContext
-	err := patiently(ctx, func(ctx context.Context) error {
-		consumer, err := s.OrderedConsumer(ctx, jetstream.OrderedConsumerConfig{FilterSubjects: subjects, InactiveThreshold: time.Minute})
-		if err != nil {
-			return err
-		}
-		// The heartbeat is how a consumer whose server has died is noticed, and made anew.
-		taking, err = consumer.Consume(func(m jetstream.Msg) {
-			if about, err := m.Metadata(); err == nil && s.node.ended.Err() == nil {
-				take(about.Sequence.Stream, m)
-			}
-		}, jetstream.PullHeartbeat(time.Second), jetstream.PullExpiry(10*time.Second))
-		return err
-	})
-	if err == nil {
-		s.node.work.Go(func() {
-			<-s.node.ended.Done()
-			taking.Stop()
-		})
-	}
-	return err
 }
 
 // each visits the messages that a subject matches, oldest first.

@@ -25,10 +25,8 @@ const (
 	leastPayload = chunkSize + 64<<10
 )
 
-func (n *Node) streamName(part string) string { return "cordon-" + n.name + "-" + part }
-
 // openStreams leaves those that are there as they are, so that an operator can tune them.
-func (n *Node) openStreams(ctx context.Context, create bool) error {
+func (n *Node) openStreams(ctx context.Context, o Options) error {
 	var major, minor int
 	if _, err := fmt.Sscanf(n.nats.ConnectedServerVersion(), "%d.%d", &major, &minor); err != nil || major == 2 && minor < 11 {
 		return fmt.Errorf("the server has version %s, and a fleet needs 2.11 or later", n.nats.ConnectedServerVersion())
@@ -37,21 +35,15 @@ func (n *Node) openStreams(ctx context.Context, create bool) error {
 		return fmt.Errorf("the server's max_payload is %d, and a fleet needs the default of 1MB", n.nats.MaxPayload())
 	}
 	var opening errgroup.Group
-	open := func(into *stream, part string, c jetstream.StreamConfig) {
-		opening.Go(func() (err error) {
-			c.Name, c.Subjects = n.streamName(part), []string{n.subject(part, ">")}
-			c.Metadata = map[string]string{formatKey: format}
-			if into == &n.ledger {
-				c.Metadata[secretKey] = rand.Text()
-			}
-			*into, err = n.openStream(ctx, c, create)
-			return err
-		})
-	}
-	open(&n.ledger, "ledger", jetstream.StreamConfig{})
-	open(&n.roll, "roll", jetstream.StreamConfig{MaxMsgsPerSubject: 1, MaxAge: time.Hour})
-	open(&n.contents, "contents", jetstream.StreamConfig{MaxMsgsPerSubject: 1, AllowDirect: true})
-	open(&n.records, "audit", jetstream.StreamConfig{MaxAge: 90 * 24 * time.Hour})
+	opening.Go(func() (err error) {
+		n.ledger, err = n.openStream(ctx, "ledger", jetstream.StreamConfig{Metadata: map[string]string{secretKey: rand.Text()}}, o.Creates)
+		return err
+	})
+	opening.Go(func() (err error) {
+		n.roll, err = n.openStream(ctx, "roll", jetstream.StreamConfig{MaxMsgsPerSubject: 1, MaxAge: time.Hour}, o.Creates)
+		return err
+	})
+	opening.Go(func() error { return n.openBounded(ctx, o) })
 	if err := opening.Wait(); err != nil {
 		return err
 	}
@@ -59,7 +51,11 @@ func (n *Node) openStreams(ctx context.Context, create bool) error {
 	return nil
 }
 
-func (n *Node) openStream(ctx context.Context, c jetstream.StreamConfig, create bool) (s stream, err error) {
+func (n *Node) openStream(ctx context.Context, part string, c jetstream.StreamConfig, create bool) (s stream, err error) {
+	if c.Name, c.Subjects = "cordon-"+n.name+"-"+part, []string{n.subject(part, ">")}; c.Metadata == nil {
+		c.Metadata = map[string]string{}
+	}
+	c.Metadata[formatKey] = format
 	if s.node = n; n.nats.ConnectedClusterName() != "" {
 		c.Replicas = copies
 	}
@@ -72,6 +68,8 @@ func (n *Node) openStream(ctx context.Context, c jetstream.StreamConfig, create 
 			// Another front may be at it too.
 			if s.Stream, err = n.js.CreateStream(ctx, c); errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) {
 				s.Stream, err = n.js.Stream(ctx, c.Name)
+			} else if err == nil {
+				s.made = true
 			}
 			if errors.Is(err, jetstream.ErrStreamNotFound) {
 				return fmt.Errorf("%w: the stream is still being made", nats.ErrTimeout)

@@ -79,15 +79,22 @@ func (n *Node) usedChunks(ctx context.Context, before time.Time, packs func() ([
 // dropChunk first empties the marker, unless that has been renewed. A chunk that is sent again has another number.
 func (n *Node) dropChunk(ctx context.Context, marker *jetstream.RawStreamMsg) error {
 	emptied, err := n.contents.addAfter(ctx, message(marker.Subject, nil), marker.Subject, marker.Sequence)
-	if errors.Is(err, store.ErrOvertaken) {
+	switch {
+	case errors.Is(err, store.ErrOvertaken):
 		return nil
-	} else if err != nil {
+	case errors.Is(err, errFull): // No one can renew it now either. If one has, this fails.
+		if emptied = 0; n.contents.DeleteMsg(ctx, marker.Sequence) != nil {
+			return nil //nolint:nilerr // The next sweep looks again.
+		}
+	case err != nil:
 		return err
 	}
 	// Either may have been replaced since.
 	if chunk, err := strconv.ParseUint(string(marker.Data), 10, 64); err == nil {
 		_ = n.contents.DeleteMsg(ctx, chunk)
 	}
-	_ = n.contents.DeleteMsg(ctx, emptied)
+	if emptied != 0 {
+		_ = n.contents.DeleteMsg(ctx, emptied)
+	}
 	return nil
 }

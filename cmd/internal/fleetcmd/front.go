@@ -34,7 +34,7 @@ func JoinAsFront(ctx context.Context, f servecmd.FleetFlags, log *slog.Logger) (
 	} else if f.Listen != defaultListen {
 		return nil, errors.New("--nats-listen is for --nats embedded")
 	}
-	o.Creates = true
+	o.Creates, o.Storage = true, f.Storage
 	node, err := fleet.Join(ctx, o)
 	if err != nil {
 		stop()

@@ -2,6 +2,7 @@ package fleetcmd
 
 import (
 	"cmp"
+	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/cordon-run/cordon/cmd/internal/cli"
+	"github.com/cordon-run/cordon/cmd/internal/fleet"
 	"github.com/cordon-run/cordon/cmd/internal/service"
 	"github.com/cordon-run/cordon/supervisor"
 )
@@ -73,14 +75,15 @@ func lockFile(path, holder string) (*os.File, error) {
 	return f, nil
 }
 
-// last is empty if there has been none.
-func (s seat) last() (string, error) {
-	id, err := io.ReadAll(io.NewSectionReader(s.file, 0, 64))
-	return string(id), err
-}
-
-// pass takes an id, all of which have one length.
-func (s seat) pass(to string) error {
-	_, err := s.file.WriteAt([]byte(to), 0)
+// succeed declares the last life dead. Its sandboxes have ended with it, so its sessions need not wait for a verdict.
+// The node must be a member by now, or they would move away from their files.
+func (s seat) succeed(ctx context.Context, node *fleet.Node) error {
+	last, err := io.ReadAll(io.NewSectionReader(s.file, 0, 64))
+	if err == nil && len(last) > 0 {
+		err = node.Dismiss(ctx, string(last))
+	}
+	if err == nil { // All ids have one length.
+		_, err = s.file.WriteAt([]byte(node.ID()), 0)
+	}
 	return err
 }

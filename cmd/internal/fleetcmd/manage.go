@@ -2,6 +2,7 @@ package fleetcmd
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -54,6 +55,8 @@ func listCommand(f *servecmd.FleetFlags) *cobra.Command {
 
 func stateOf(w service.Member) string {
 	switch {
+	case w.Silent:
+		return "silent"
 	case w.Draining:
 		return "draining"
 	case w.Trouble != "":
@@ -93,7 +96,12 @@ func drain(ctx context.Context, node *fleet.Node, id string) error {
 	if response.Body.Close(); response.StatusCode != http.StatusOK {
 		return fmt.Errorf("the worker answers %s", response.Status)
 	}
-	for node.Alive(id) {
+	for since := time.Now(); node.Alive(id); {
+		if !slices.ContainsFunc(node.Members(), func(m service.Member) bool { return m.ID == id && m.Silent }) {
+			since = time.Now()
+		} else if time.Since(since) > 10*time.Second {
+			return errors.New("the worker fell silent before it had handed its sessions back; see its log")
+		}
 		select {
 		case <-ctx.Done():
 			return context.Cause(ctx)

@@ -57,14 +57,6 @@ func (w *workerFlags) work(ctx context.Context, log *slog.Logger) error {
 }
 
 func (w *workerFlags) live(ctx context.Context, node *fleet.Node, place seat, self service.Member, log *slog.Logger) error {
-	// Its sandboxes have ended with it, so its sessions need not wait for a verdict.
-	last, err := place.last()
-	if err == nil && last != "" {
-		err = node.Dismiss(ctx, last)
-	}
-	if err = errors.Join(err, place.pass(node.ID())); err != nil {
-		return err
-	}
 	svc, err := service.Open(service.Config{
 		Supervisor: func(m spec.Machine) (*supervisor.Supervisor, error) {
 			return cli.NewPooled(m, w.poolMemory, self.Tiers...)
@@ -90,6 +82,9 @@ func (w *workerFlags) live(ctx context.Context, node *fleet.Node, place seat, se
 		m.Images, m.Draining = images.names(), m.Draining || ctx.Err() != nil
 		return m
 	})
+	if err == nil {
+		err = place.succeed(ctx, node)
+	}
 	if err != nil {
 		drain()
 		return errors.Join(err, server.Close(ctx))

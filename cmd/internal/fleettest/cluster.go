@@ -76,7 +76,7 @@ func NewCluster(size int) (_ *Cluster, err error) {
 	}
 	for i, address := range c.Addresses {
 		name := fmt.Sprint(c.dir, "/nats", i)
-		config := fmt.Sprintf("server_name: n%d\nlisten: %q\njetstream {store_dir: %q}\ntls {cert_file: %q, key_file: %q, timeout: 10}\nauthorization {timeout: 10, users: [{nkey: %s}]}\n",
+		config := fmt.Sprintf("server_name: n%d\nlisten: %q\njetstream {store_dir: %q, max_file_store: 1000TB}\ntls {cert_file: %q, key_file: %q, timeout: 10}\nauthorization {timeout: 10, users: [{nkey: %s}]}\n",
 			i, address, name, c.Cert, c.Key, user)
 		if size > 1 {
 			// A client that is cut off must learn of no other way.

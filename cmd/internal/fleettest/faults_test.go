@@ -153,30 +153,48 @@ func TestAWorkerThatReturnsCannotAct(t *testing.T) {
 
 func TestWithoutAQuorumNothingRunsAndNothingIsLost(t *testing.T) {
 	s := newSite(t, true, "")
-	worker := s.hire(1)[0]
-	session := s.open()
-	s.prints(session, "echo two >a.txt", "")
+	s.hire(3)
+	var sessions []string
+	for range 6 {
+		sessions = append(sessions, s.open())
+		s.prints(sessions[len(sessions)-1], "echo two >a.txt", "")
+	}
 	for _, server := range s.cluster.Servers[1:] {
 		server.Kill()
 	}
-	must(worker.Await("cut off"))
-	got := s.request(s.fronts[0], "POST", "/v1/sessions/"+session+"/calls", adminToken, `{"name": "Bash", "input": {"command": "`+s.visit("meanwhile")+`"}}`)
+	for _, worker := range s.workers {
+		must(worker.Await("cut off"))
+	}
+	// This takes the outage past the time after which a silent worker is dead.
+	got := s.request(s.fronts[0], "POST", "/v1/sessions/"+sessions[0]+"/calls", adminToken, `{"name": "Bash", "input": {"command": "`+s.visit("meanwhile")+`"}}`)
 	s.contains(got, "503 ", "cannot be reached")
 
+	// The first worker to come back must not be given the others' sessions.
+	late := s.workers[0]
+	late.Signal(syscall.SIGSTOP)
+	defer late.Signal(syscall.SIGCONT)
 	for _, server := range s.cluster.Servers[1:] {
 		check(t, server.Start())
 	}
-	equal(s, must(s.send(session, bash("after", "cat a.txt"))).Stdout.Text, "two\n")
+	var asking sync.WaitGroup
+	defer asking.Wait()
+	for _, session := range sessions {
+		asking.Go(func() { s.contains(must(s.send(session, bash("after", "cat a.txt"))).Content, "two\n") })
+	}
+	must(s.workers[1].Await("(?s)cut off.*msg=working"))
+	time.Sleep(2 * time.Second)
+	late.Signal(syscall.SIGCONT)
+	asking.Wait()
 	equal(s, s.visited("meanwhile"), 0)
 }
 
 func TestAWorkerThatRestartsKeepsItsFiles(t *testing.T) {
 	s := newSite(t, false, "")
-	worker := s.hire(1)[0]
+	s.hire(2)
 	session := s.open()
+	worker := s.holder(session)
 	s.prints(session, "echo two >a.txt", "")
 	worker.Kill()
 	check(t, worker.Start())
-	must(worker.Await("msg=working"))
-	s.prints(session, "cat a.txt", "two\n")
+	s.contains(must(s.send(session, bash("1", "cat a.txt"))).Content, "two\n")
 }

@@ -50,3 +50,10 @@ func TestWhatNoWorkerOffersIsRefused(t *testing.T) {
 	said, _ := s.cli(worker.Home, append([]string{"worker"}, s.Flags()...)...)
 	s.contains(said, "give each its own CORDON_HOME")
 }
+
+func TestStorageThatNATSLacksIsRefused(t *testing.T) {
+	s := newSite(t, false, "")
+	m := s.Launch("serve", "--listen", "127.0.0.1:0", "--fleet", s.Name+"-2", "--nats-storage", "2000000GiB")
+	equal(s, m.Wait() != nil, true)
+	s.contains(m.Log(), "lower --nats-storage")
+}

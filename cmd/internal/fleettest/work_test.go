@@ -67,35 +67,6 @@ func TestADrainedWorkerHandsAllOver(t *testing.T) {
 	equal(s, len(must(s.Changes(s.ctx, fork))), 0)
 }
 
-func TestSessionsAreSpreadAndAllFollowThePolicy(t *testing.T) {
-	s := newSite(t, false, "")
-	s.hire(3, "--max-sessions", "1")
-	holders := map[*Member]string{}
-	for range 3 {
-		session := s.open()
-		holders[s.holder(session)] = session
-	}
-	equal(s, len(holders), 3)
-	s.contains(s.request(s.fronts[0], "POST", "/v1/sessions", adminToken, "{}"), "429 ", "--max-sessions")
-	equal(s, len(must(s.Sessions(s.ctx))), 3)
-
-	for round := range 5 {
-		check(t, s.SetPolicy(s.ctx, fmt.Appendf(nil, "%srules: [{deny: Bash(seq %d)}]\n", s.policy, round), "*"))
-		for _, session := range holders {
-			equal(s, must(s.send(session, bash("", fmt.Sprint("seq ", round)))).Status, supervisor.Denied)
-		}
-	}
-	// An edit of a front's file starts from the newest, and so undoes nothing.
-	s.eventually("the file follows", func() bool { return strings.Contains(string(must(os.ReadFile(s.dir+"/policy.yaml"))), "seq 4") })
-	must(s.cli(s.fronts[0].Home, "policy", "deny", "Bash(seq 9)", "--policy", s.dir+"/policy.yaml"))
-	for _, session := range holders {
-		s.eventually("the edit governs", func() bool { return must(s.send(session, bash("", "seq 9"))).Status == supervisor.Denied })
-		equal(s, must(s.send(session, bash("", "seq 4"))).Status, supervisor.Denied)
-	}
-	equal(s, strings.Count(must(s.cli(s.fronts[1].Home, "audit", "ls", "--action", "deny", "-n", "0")), "seq 0"), 3)
-	must(s.cli(s.fronts[1].Home, "audit", "verify"))
-}
-
 func TestAWorkspaceIsUploadedOnce(t *testing.T) {
 	s := newSite(t, false, "")
 	s.hire(2, "--max-sessions", "1")
@@ -114,6 +85,36 @@ func TestAWorkspaceIsUploadedOnce(t *testing.T) {
 	if state := contents.CachedInfo().State; state.Bytes < size || state.Bytes > size*5/4 || state.LastSeq != state.Msgs {
 		t.Errorf("the fleet has %+v", state)
 	}
+}
+
+func TestAFleetWhoseStorageIsFullGoesOn(t *testing.T) {
+	s := newSite(t, false, "")
+	s.Fronts(1, "--nats-storage", "4MiB", "--share-writable", s.project)
+	s.hire(1)
+	greedy, other := s.open(), s.open()
+	s.prints(greedy, "head -c 6M /dev/urandom >big", "")
+	_, err := s.Checkpoint(s.ctx, greedy, "")
+	s.contains(fmt.Sprint(err), "storage for files is full", "--nats-storage")
+	s.prints(other, "cat a.txt", "one\n")
+	check(t, s.RemoveSession(s.ctx, other))
+
+	s.Fronts(1, "--nats-storage", "64MiB", "--share-writable", s.project)
+	must(s.Checkpoint(s.ctx, greedy, ""))
+}
+
+func TestFrontsTakeNewFlagsOneAtATime(t *testing.T) {
+	s := newSite(t, false, "")
+	s.hire(1)
+	session := s.open()
+	running := s.begin(session, bash("1", s.visit("wait")))
+	s.Client = s.client("http://" + s.Fronts(1, "--share-writable", s.project, "--env", "NEW=yes")[0].Address)
+	s.prints(session, "echo $NEW", "\n")
+	close(s.gate)
+	equal(s, (<-running).Status, supervisor.OK)
+	for _, old := range s.fronts {
+		check(t, old.Stop())
+	}
+	s.eventually("the flag holds", func() bool { return strings.Contains(must(s.send(session, bash("", "echo $NEW"))).Content, "yes") })
 }
 
 func TestAStalledReaderHoldsUpOnlyItsOwnCommand(t *testing.T) {
@@ -151,7 +152,8 @@ func TestAnEmbeddedServerKeepsTheFleet(t *testing.T) {
 	worker := s.hire(1, "--nats", "tls://"+address, "--nats-creds", front.Home+"/server/nats.nk")[0]
 	token := strings.TrimSpace(must(s.cli(front.Home, "token", "new", "agent")))
 	must(s.cli(front.Home, "session", "new", "--name", "s", "--workspace", s.project))
-	must(s.cli(front.Home, "session", "exec", "s", "-c", "echo two >a.txt"))
+	said := must(s.cli(front.Home, "session", "exec", "s", "-c", "echo two >a.txt; mkdir out; echo report >out/r"))
+	equal(s, must(s.cli(front.Home, "artifact", "cat", regexp.MustCompile(`artifact cat (\w+)`).FindStringSubmatch(said)[1])), "report\n")
 
 	check(t, front.Stop())
 	check(t, front.Start())

@@ -58,6 +58,7 @@ func addFlags(cmd *cobra.Command) *flags {
 	f.StringVar(&s.fleet.URL, "nats", "", "be a front of the fleet at the NATS servers `URL`, with commas between; embedded starts one")
 	s.fleet.Add(f)
 	f.StringVar(&s.fleet.Listen, "nats-listen", NATSAddress, "have an embedded NATS server listen on `HOST:PORT`; anything but loopback needs TLS")
+	f.Var(cli.Size(&s.fleet.Storage), "nats-storage", "let the fleet's files and artifacts take this much of each NATS server (default as it is; at first, up to half of the room)")
 	s.session = cli.AddSessionFlags(cmd)
 	f.Lookup("workspace").Usage = "share `DIR`, and show it to the sessions that name no folder (default none)"
 	// These fail only for a flag that does not exist.

@@ -27,9 +27,11 @@ type FleetFlags struct {
 	URL, Name, Credentials, CA, Cert, Key string
 	// Listen is where an embedded server does.
 	Listen string
+	// Storage is 0 unless the limit of the fleet's contents is to be set.
+	Storage int64
 }
 
-// Add adds all but --nats and --nats-listen.
+// Add adds all that a worker has too, but --nats.
 func (o *FleetFlags) Add(f *pflag.FlagSet) {
 	f.StringVar(&o.Name, "fleet", "main", "join the fleet `NAME`, where several share a NATS account")
 	f.StringVar(&o.Credentials, "nats-creds", "", "sign in to NATS with the credentials or the NKey seed in `FILE`")
@@ -53,7 +55,7 @@ type Joiner func(context.Context, FleetFlags, *slog.Logger) (*Front, error)
 func (s *flags) checkFleet(base spec.Session) error {
 	f := s.cmd.Flags()
 	if s.fleet.URL == "" {
-		for _, name := range []string{"nats", "fleet", "nats-creds", "nats-ca", "nats-cert", "nats-key", "nats-listen"} {
+		for _, name := range []string{"nats", "fleet", "nats-creds", "nats-ca", "nats-cert", "nats-key", "nats-listen", "nats-storage"} {
 			if f.Changed(name) {
 				return fmt.Errorf("--%s needs a URL in --nats, or the word embedded", name)
 			}

@@ -65,11 +65,12 @@ func (s *Service) doAfar(ctx context.Context, c Caller, ref string, call supervi
 			return replay(earlier, digest)
 		}
 		if err == nil {
-			began := time.Now()
 			result, err = s.doAt(ctx, peer, record.ID, call, wait, lasting)
-			// The time that it ran for is not spent on waiting.
-			sent, deadline = sent || Is(err, api.Unavailable), deadline.Add(time.Since(began))
-			if Is(err, api.Unavailable) || Is(err, api.Stopping) || isElsewhere(err) {
+			if sent = sent || Is(err, api.Unavailable); Is(err, api.Unavailable) || Is(err, api.Stopping) || isElsewhere(err) {
+				// The time that it ran for is not spent on waiting.
+				if _, missing := s.store.Call(record.ID, call.ID); missing == nil {
+					deadline = time.Now().Add(moveTime)
+				}
 				if stopped := s.wait(ctx); time.Now().Before(deadline) && (stopped == nil || errors.Is(stopped, store.ErrUnreachable)) {
 					continue
 				}

@@ -145,6 +145,7 @@ func (s *Service) handOut(ctx context.Context, c Caller, h *held, record store.S
 	if h.firstBrief.On {
 		s.noteBrief(h, h.firstBrief)
 	}
+	s.logFailure("share the audit log", s.fleet.ShareAudit(ctx)) // Its opening comes before its calls.
 	if made, err = s.wakeAfar(ctx, c, h.id); err != nil {
 		s.logFailure("remove a session that no worker opened", s.Remove(User, h.id))
 		return made, err

@@ -59,6 +59,8 @@ type Member struct {
 	// Machine stands for its folder of state, and so outlasts it.
 	Machine string `json:"machine"`
 	Worker  bool   `json:"worker"`
+	// Flags is a digest of what a front says of its sessions.
+	Flags string `json:"flags,omitempty"`
 
 	// The rest is a worker's. Images are those that it need not fetch.
 	Tiers       []sandbox.Tier `json:"tiers,omitempty"`
@@ -119,6 +121,12 @@ func (s *Service) openReplica(ctx context.Context) (err error) {
 	}
 	if err := errors.Join(f.Feed(ctx, s.IsFront(), s.store.Take), f.OfferAudit(ctx, f.Self.Machine, log)); err != nil {
 		return err
+	}
+	if base := s.base(); s.IsFront() {
+		base.PolicyFile = ""
+		if f.Self.Flags = versionOf([]byte(encoded(store.Recipe{Base: base, Shares: s.config.Serving.Shares}))); !s.frontsAgree() {
+			s.log.Warn("another front has other flags for sessions; those that are open keep theirs until all fronts agree")
+		}
 	}
 	return s.openMirror()
 }

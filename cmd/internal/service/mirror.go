@@ -47,7 +47,7 @@ func (s *Service) historyKey() string {
 
 func (s *Service) openMirror() error {
 	m, base := &s.fleet.policy, &s.config.Serving.Base
-	s.fleet.source.path = cmp.Or(base.PolicyFile, policy.UserFile())
+	s.fleet.source = source{path: cmp.Or(base.PolicyFile, policy.UserFile()), named: base.PolicyFile != ""}
 	m.path = s.presence.mirror(s.presence.id)
 	base.PolicyFile = m.path
 	if err := os.MkdirAll(filepath.Dir(m.path), 0o700); err != nil {

@@ -41,6 +41,12 @@ func (s *Service) place(ctx context.Context, record store.Session, count bool) (
 	if server, err := governing(base); err == nil {
 		w.image = cmp.Or(asked.Image, server.Effective().Image)
 	}
+	// The machine that has its newest files may just have come back.
+	if pack.Ahead {
+		if err := s.fleet.SyncMembers(ctx); err != nil {
+			return "", err
+		}
+	}
 	if id, err = s.choose(w, count); err != nil && s.fleet.SyncMembers(ctx) == nil {
 		id, err = s.choose(w, count)
 	}

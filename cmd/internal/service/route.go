@@ -33,9 +33,16 @@ func (s *Service) Route(ctx context.Context, c Caller, ref string, need Need) (*
 		if err != nil {
 			return nil, err
 		}
-		switch now := s.current(record.Recipe); {
+		now := s.current(record.Recipe)
+		outdated := need == Opened && c.MayAct() == nil && !sameRecipe(now, s.localized(record.Recipe))
+		if outdated {
+			if err := checkShared(now); err != nil {
+				return nil, err
+			}
+		}
+		switch {
 		case record.Holder != "" && !s.staysWith(record):
-		case need == Opened && c.MayAct() == nil && !sameRecipe(now, s.localized(record.Recipe)):
+		case outdated && (record.Holder == "" || s.frontsAgree()):
 			if err := s.renew(record, now); err != nil {
 				return nil, err
 			}
@@ -59,13 +66,15 @@ func (s *Service) Route(ctx context.Context, c Caller, ref string, need Need) (*
 
 // renew puts a session within this front's flags and shares, as a server on one machine does.
 func (s *Service) renew(record store.Session, now store.Recipe) error {
-	if err := checkShared(now); err != nil {
-		return err
-	}
 	if record.Holder != "" {
 		s.logFailure("take a session back", s.suspendAt(record.Holder, record.ID))
 	}
 	return s.store.SetRecipe(record.ID, now)
+}
+
+// frontsAgree is false while fronts are restarted with new flags, one after another. Each would take open sessions back from the others.
+func (s *Service) frontsAgree() bool {
+	return !slices.ContainsFunc(s.fleet.Members(), func(m Member) bool { return !m.Worker && !m.Silent && m.Flags != s.fleet.Self.Flags })
 }
 
 // staysWith is false for a holder that is about to let go, or may have died.

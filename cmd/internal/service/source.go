@@ -2,6 +2,7 @@ package service
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -14,6 +15,8 @@ import (
 // A source is the policy file that a front's operator named. Saving it replaces the fleet's policy, and it follows the changes made elsewhere.
 type source struct {
 	path string
+	// named is false for the user's own file, which no flag has named.
+	named bool
 	// version is that of its last text, which was there while the fleet's newest policy was seq.
 	version string
 	seq     int64
@@ -27,7 +30,7 @@ func (s *Service) sourceNote() string {
 	return filepath.Join(s.dir, "source-"+versionOf([]byte(s.fleet.Secret() + s.fleet.source.path))[1:17])
 }
 
-// openSource gives a new fleet the policy of its first front. A later front's replaces it only once it is edited.
+// openSource gives a new fleet the policy of its first front.
 func (s *Service) openSource() error {
 	src := &s.fleet.source
 	text, err := readPolicyAt(src.path)
@@ -46,13 +49,33 @@ func (s *Service) openSource() error {
 		}
 		return s.noticeSource()
 	}
-	if err := errors.Join(s.noteSource(text), s.noticeSource()); err != nil {
+	if err := s.meetSource(text); err != nil {
 		return err
 	}
-	if now, _ := s.readPolicy(); versionOf(now) != src.version { // Its fault is the mirror's.
+	return errors.Join(s.noteSource(text), s.noticeSource())
+}
+
+// meetSource is for a file that this front has not had before. Whoever names one must not get another policy unawares.
+func (s *Service) meetSource(text []byte) error {
+	src := &s.fleet.source
+	history, err := s.store.Policies(fleetPolicy)
+	switch known := indexOf(history, text); {
+	case err != nil || known == 0:
+	case !src.named:
 		s.log.Warn("the fleet has a policy that differs from this file, and keeps it until the file is edited", "file", src.path)
+	case known > 0:
+		err = fmt.Errorf("%s is an earlier version of the fleet's policy. To keep the fleet's, leave --policy out; to go back to this one, add a comment to it", src.path)
+	default:
+		s.log.Warn("this file replaces the fleet's policy", "file", src.path)
+		_, err = s.replacePolicy(Caller{}, text, "*", api.ViaOutside, src.path)
 	}
-	return nil
+	return err
+}
+
+// indexOf finds the newest version with a text, or returns -1.
+func indexOf(history []api.PolicyVersion, text []byte) int {
+	version := versionOf(text)
+	return slices.IndexFunc(history, func(v api.PolicyVersion) bool { return v.Version == version })
 }
 
 func (s *Service) seedPolicy(text []byte) error {
@@ -93,8 +116,13 @@ func (s *Service) noticeSource() error {
 	}
 	history, err := s.store.Policies(fleetPolicy)
 	// Another front may have the same file, and its news may have been overtaken since.
-	if err == nil && !slices.ContainsFunc(history, func(v api.PolicyVersion) bool { return v.Seq > src.seq && v.Version == versionOf(text) }) {
-		_, err = s.replacePolicy(Caller{}, text, "*", api.ViaOutside, src.path)
+	if i := indexOf(history, text); err == nil && (i < 0 || history[i].Seq <= src.seq) {
+		if _, err = s.replacePolicy(Caller{}, text, "*", api.ViaOutside, src.path); err == nil {
+			history, err = s.store.Policies(fleetPolicy)
+		}
+	}
+	if i := indexOf(history, text); i >= 0 && err == nil {
+		src.seq = history[i].Seq
 	}
 	if errors.Is(err, store.ErrUnreachable) {
 		return err
@@ -115,7 +143,7 @@ func (s *Service) updateSource(was []byte) error {
 		return err
 	}
 	src.seq = history[0].Seq
-	known := slices.IndexFunc(history, func(v api.PolicyVersion) bool { return v.Version == versionOf(was) })
+	known := indexOf(history, was)
 	if known == 0 || known < 0 && (was != nil || len(history) == 1 && history[0].Version == versionOf([]byte(noPolicy))) {
 		return nil
 	}
