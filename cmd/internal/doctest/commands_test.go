@@ -29,14 +29,14 @@ var (
 // check takes the words after "cordon".
 func (g grammar) check(words []string) error {
 	command := "cordon"
-	for _, word := range words {
+	for i, word := range words {
 		word = strings.Trim(word, "[]")
 		if word == "--" {
 			break
 		}
 		var flags []string
 		switch flag := option.FindString(word); {
-		case subcommand.MatchString(word) && g.isGroup(command):
+		case subcommand.MatchString(word) && g.isGroup(command) && (i == 0 || !option.MatchString(words[i-1])):
 			if command += " " + word; !slices.Contains(g, command) {
 				return fmt.Errorf("there is no command %q", command)
 			}
