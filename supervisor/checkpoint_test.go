@@ -205,16 +205,21 @@ func TestCheckpointsShareFilesAndAreBounded(t *testing.T) {
 func TestAnInterruptedRollbackIsFinished(t *testing.T) {
 	o := SessionOptions{Keep: true, Workspace: project(t, nil)}
 	s := open(t, o)
-	printed(t, s, "echo 1 > f")
+	printed(t, s, "echo 1 > f; truncate -s 64M .large")
 	checkpoint(t, s, "c")
-	printed(t, s, "echo 2 | tee f > g")
-	data := s.dir.Path + "/saved/history/data"
-	must(t, os.Rename(data, data+".away"))
+	printed(t, s, "echo 2 | tee f > g; rm .large")
+	// As on a disk that fills. The limit is the whole process's, so this test is not parallel.
+	var was syscall.Rlimit
+	must(t, syscall.Getrlimit(syscall.RLIMIT_FSIZE, &was))
+	must(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: 32 << 20, Max: was.Max}))
+	lift := func() { must(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &was)) }
+	defer lift()
 	wantSaid(t, s.Rollback(t.Context(), "c"), "not finished")
 	expect(t, sh(t, s, "true"), Error, "not finished")
 	_, err := s.Apply(vfs.ApplyOptions{})
 	wantSaid(t, err, "not finished")
-	must(t, errors.Join(s.Suspend(), os.Remove(data), os.Rename(data+".away", data)))
+	must(t, s.Suspend())
+	lift()
 	expect(t, sh(t, reopen(t, s.sup, s.ID(), o), "cat *"), OK, "1\n[")
 }
 
