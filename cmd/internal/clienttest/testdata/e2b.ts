@@ -89,6 +89,7 @@ story("files", async (sandbox, run) => {
   await assert.rejects(files.read(odd), e2b.FileNotFoundError);
   await assert.rejects(files.read("x"), e2b.InvalidArgumentError);
   await assert.rejects(files.write("/usr/f", "x"), /read-only/);
+  await assert.rejects(files.write("/usr/f", "x".repeat(20 << 20)), /read-only/);
 
   const seen = [];
   const watch = await files.watchDir("x", (e) => void seen.push(e.type + " " + e.name), { recursive: true });
