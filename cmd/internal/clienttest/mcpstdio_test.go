@@ -8,12 +8,14 @@ import (
 	"os"
 	"os/exec"
 	"regexp"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
 
 	"github.com/cordon-run/cordon/supervisor/api"
+	"github.com/cordon-run/cordon/vfs"
 )
 
 const initialize = `{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"t","version":"1"}}}` + "\n"
@@ -241,4 +243,17 @@ func TestMessagesOutlastTheClient(t *testing.T) {
 	equal(u, stop(), "{}\n")
 	u.contains(c.end(0, 0), "is kept until")
 	u.contains(u.cordon("session", "transcript", u.sessions()[0].ID), "All done.")
+}
+
+func TestARemovalThatWasCutShortIsFinished(t *testing.T) {
+	u := newUser(t)
+	c := u.start()
+	c.bash("true")
+	c.end(syscall.SIGKILL, -1)
+	left := u.sessions()[0].ID
+	u.must(vfs.RemoveAll(u.home + "/.local/state/cordon/kept/" + left))
+	defer u.start().end(0, 0)
+	for slices.ContainsFunc(u.sessions(), func(s api.Session) bool { return s.ID == left }) {
+		time.Sleep(10 * time.Millisecond)
+	}
 }

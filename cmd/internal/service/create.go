@@ -252,8 +252,17 @@ func (s *Service) explainOpening(ctx context.Context, otherwise api.Code, err er
 		return Refuse(api.Forbidden, "%v; the operator lists folders with cordon serve --share", err)
 	case errors.Is(err, supervisor.ErrNoCheckpoint):
 		return classify(api.NotFound, err)
+	case errors.Is(err, supervisor.ErrNoSession):
+		return errNoFiles
 	case errors.Is(err, supervisor.ErrInUse):
 		return errElsewhere
 	}
 	return classify(otherwise, err)
+}
+
+var errNoFiles = Refuse(api.Gone, "the session's files are gone, as after a removal that was cut short; remove it")
+
+// HasNoFiles reports the error of a session of which only the record is left.
+func HasNoFiles(err error) bool {
+	return Is(err, api.Gone) && ProblemOf(err).Detail == errNoFiles.Detail
 }
