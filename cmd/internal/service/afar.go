@@ -96,8 +96,8 @@ func (s *Service) doAt(ctx context.Context, worker *Peer, session string, call s
 		}
 		return result, context.Cause(ctx)
 	}
-	if result.Approval != nil || len(result.Blocked) > 0 {
-		_ = s.Sync(ctx) // The caller may look its approvals up, and would then meet the same fault.
+	if err == nil {
+		_ = s.Sync(ctx) // The caller may look its approvals or artifacts up, and would then meet the same fault.
 	}
 	return result, unanswered(err)
 }
