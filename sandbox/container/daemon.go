@@ -76,7 +76,8 @@ func (d *daemon) explain(doing string, err error) error {
 	switch err = native(err); {
 	case err == nil:
 		return nil
-	case errdefs.IsDeadlineExceeded(err):
+	// The second is gRPC's own giving up on the greeting, which may come first.
+	case errdefs.IsDeadlineExceeded(err), errdefs.IsUnavailable(err) && strings.Contains(err.Error(), "use of closed network connection"):
 		return unavailable(fmt.Sprintf("containerd at %s took too long to %s", d.address, doing), "look at its log, or restart it")
 	case errdefs.IsUnavailable(err):
 		return unavailable(fmt.Sprintf("containerd at %s does not answer (%v)", d.address, err), startFix)
