@@ -49,13 +49,16 @@ func (h Home) NewKept() (*Dir, error) {
 		return nil, err
 	}
 	path := h.kept() + "/" + d.ID
-	if err := os.Rename(d.Path, path); err != nil {
-		return nil, errors.Join(fmt.Errorf("make the session's folder: %w", err), d.Remove())
+	// The mark comes first, as a sweep finds a kept folder only by that.
+	d.home = h
+	if err = d.Uses(""); err == nil {
+		err = os.Rename(d.Path, path)
 	}
-	d.Path, d.home = path, h
-	if err := d.Uses(""); err != nil {
-		return nil, errors.Join(err, d.Remove())
+	if err != nil {
+		d.home = ""
+		return nil, errors.Join(fmt.Errorf("make the session's folder: %w", err), d.Remove(), os.RemoveAll(h.held(d.ID)))
 	}
+	d.Path = path
 	return d, nil
 }
 
@@ -179,7 +182,7 @@ func (d *Dir) sweep(sweep Sweeper) error {
 	if err == nil {
 		err = sweep(d.Path, strings.Fields(string(tiers)))
 	}
-	if err != nil {
+	if err != nil || !hasRecord(d.Path) { // It keeps its mark until it is removed.
 		return err
 	}
 	return os.Remove(d.home.held(d.ID))
@@ -216,6 +219,9 @@ func (d *Dir) unkeep() error {
 
 // sweepKept tidies up after the holder of a kept folder, if that has died.
 func (h Home) sweepKept(id string, sweep Sweeper) error {
+	if unix.Access(h.sessions()+"/"+id, unix.F_OK) == nil { // It is on its way in or out.
+		return nil
+	}
 	d, open, err := h.lockKept(id, unix.LOCK_EX|unix.LOCK_NB)
 	if errors.Is(err, fs.ErrNotExist) {
 		return os.RemoveAll(h.held(id))
