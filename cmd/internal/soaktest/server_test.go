@@ -109,7 +109,9 @@ func (s *server) launch() {
 
 func (s *server) await() {
 	s.eventually("the server answers", func() bool {
-		if state(s.process.Process.Pid) == "Z" {
+		// Its state would not do: a first thread is a zombie while another one execs.
+		var ended unix.Siginfo
+		if unix.Waitid(unix.P_PID, s.process.Process.Pid, &ended, unix.WEXITED|unix.WNOHANG|unix.WNOWAIT, nil) == nil && ended.Signo != 0 {
 			s.Fatalf("the server has ended:\n%s", s.logged())
 		}
 		_, err := s.Info(s.Context())
@@ -151,13 +153,6 @@ func status(pid int) (name string, fields []string) {
 		return "", nil
 	}
 	return string(text[open+1 : end]), strings.Fields(string(text[end+1:]))
-}
-
-func state(pid int) string {
-	if _, fields := status(pid); fields != nil {
-		return fields[0]
-	}
-	return ""
 }
 
 // A descendant is held by a descriptor, so that no other process can come to stand for it.
