@@ -86,6 +86,9 @@ lint: export CGO_ENABLED := 0
 lint: export GOFLAGS += -trimpath
 lint: export GOGC := 400
 lint: export GOMEMLIMIT := 3GiB
+# The linter files its findings by content, yet looks for their nolint comments at the
+# path where it first saw them. So a checkout at another path needs another cache.
+lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/.tools/lint-cache$(CURDIR)
 lint: $(LINT)
 	go build ./...
 	GOARCH=arm64 go vet ./guest/... ./sandbox/namespace ./sandbox/internal/... ./sandbox/microvm/internal/cpu
