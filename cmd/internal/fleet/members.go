@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/cordon-run/cordon/cmd/internal/service"
@@ -107,7 +108,7 @@ func (n *Node) judge() {
 		if latest.Sub(b.heard) <= deadTime {
 			continue
 		}
-		if n.bury(n.ended, b.ID, b.seq) == nil {
+		if n.bury(n.ended, b.ID, b.seq, nats.Header{}) == nil {
 			n.log.Warn("a member has fallen silent, and is taken for dead", "name", b.Name, "id", b.ID)
 		} else if last, err := n.roll.last(n.ended, n.memberSubject(b.ID)); last == nil && err == nil { // Its last beat has expired.
 			m.mu.Lock()
@@ -117,9 +118,9 @@ func (n *Node) judge() {
 	}
 }
 
-func (n *Node) bury(ctx context.Context, id string, lastBeat uint64) error {
+func (n *Node) bury(ctx context.Context, id string, lastBeat uint64, said nats.Header) error {
 	subject := n.memberSubject(id)
-	_, err := n.roll.addAfter(ctx, message(subject, nil), subject, lastBeat)
+	_, err := n.roll.addAfter(ctx, &nats.Msg{Subject: subject, Header: said}, subject, lastBeat)
 	return err
 }
 
@@ -145,12 +146,16 @@ func (n *Node) Alive(id string) bool {
 
 // Dismiss declares a member dead that is known to be, as by its successor on the same machine.
 func (n *Node) Dismiss(ctx context.Context, id string) error {
+	return n.dismiss(ctx, id, nats.Header{})
+}
+
+func (n *Node) dismiss(ctx context.Context, id string, said nats.Header) error {
 	for {
 		last, err := n.roll.last(ctx, n.memberSubject(id))
 		if last == nil || len(last.Data) == 0 {
 			return err
 		}
-		if err := n.bury(ctx, id, last.Sequence); !errors.Is(err, store.ErrOvertaken) {
+		if err := n.bury(ctx, id, last.Sequence, said); !errors.Is(err, store.ErrOvertaken) {
 			return err
 		}
 	}

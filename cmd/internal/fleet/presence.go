@@ -4,8 +4,12 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
+	"strconv"
 	"sync"
 	"time"
+
+	"github.com/nats-io/nats.go"
 
 	"github.com/cordon-run/cordon/cmd/internal/service"
 	"github.com/cordon-run/cordon/cmd/internal/store"
@@ -76,13 +80,30 @@ func (p *Presence) Beat() error {
 	return err
 }
 
-// Leave tells the others that they need not wait for it.
-func (p *Presence) Leave() error {
+// farewellHeader marks a member that left by itself. It has, quoted, what went wrong as it did.
+const farewellHeader = "Cordon-Farewell"
+
+// Leave tells the others that they need not wait for it, and what went wrong as it stopped, if anything.
+func (p *Presence) Leave(failure error) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.timer.Stop()
 	p.left = true
 	ctx, cancel := context.WithTimeout(p.node.ended, tryTime)
 	defer cancel()
-	return p.node.Dismiss(ctx, p.node.id)
+	var said string
+	if failure != nil {
+		said = failure.Error()
+	}
+	return p.node.dismiss(ctx, p.node.id, nats.Header{farewellHeader: {fmt.Sprintf("%+.2000q", said)}})
+}
+
+// Farewell returns what a member that is gone said to Leave. left is false for one that died.
+func (n *Node) Farewell(ctx context.Context, id string) (failure string, left bool, err error) {
+	last, err := n.roll.last(ctx, n.memberSubject(id))
+	if last == nil || last.Header.Get(farewellHeader) == "" {
+		return "", false, err
+	}
+	failure, err = strconv.Unquote(last.Header.Get(farewellHeader))
+	return failure, true, err
 }

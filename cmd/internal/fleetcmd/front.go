@@ -49,7 +49,7 @@ func JoinAsFront(ctx context.Context, f servecmd.FleetFlags, log *slog.Logger) (
 		},
 		Leave: func() {
 			if presence != nil {
-				_ = presence.Leave() // The others notice in any case.
+				_ = presence.Leave(nil) // The others notice in any case.
 			}
 			node.Close()
 			stop()

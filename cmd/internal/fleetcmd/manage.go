@@ -108,5 +108,13 @@ func drain(ctx context.Context, node *fleet.Node, id string) error {
 		case <-time.After(50 * time.Millisecond):
 		}
 	}
+	switch failure, left, err := node.Farewell(ctx, id); {
+	case err != nil:
+		return fmt.Errorf("ask how the worker has fared: %w", err)
+	case !left:
+		return errors.New("the worker died or was cut off before it had handed its sessions back; drain it again once it is back")
+	case failure != "":
+		return fmt.Errorf("the worker could not hand all back, and so stays in the fleet; drain it again once this is mended: %s", failure)
+	}
 	return nil
 }

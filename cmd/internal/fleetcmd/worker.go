@@ -18,7 +18,7 @@ import (
 
 const drainPath = "/fleet/drain"
 
-// work lives one life after another, each until it is cut off, and returns once one has been drained.
+// work lives one life after another, each until it is cut off or fails to hand all back, and returns once one has been drained.
 func (w *workerFlags) work(ctx context.Context, log *slog.Logger) error {
 	dir, err := stateDir()
 	if err != nil {
@@ -108,7 +108,7 @@ func (w *workerFlags) live(ctx context.Context, node *fleet.Node, place seat, se
 	if err = server.Close(grace); presence.Lost.Err() != nil {
 		return fleet.ErrCutOff
 	}
-	if err = errors.Join(err, presence.Leave()); err == nil {
+	if err = errors.Join(err, presence.Leave(err)); err == nil {
 		log.Info("drained")
 	}
 	return err

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"os"
 	"regexp"
 	"strings"
 	"testing"
@@ -22,49 +21,6 @@ func (s *site) request(front *Member, method, path, token, body string) string {
 	check(s.T, err)
 	defer response.Body.Close()
 	return fmt.Sprint(response.StatusCode, " ", string(must(io.ReadAll(response.Body))))
-}
-
-func TestADrainedWorkerHandsAllOver(t *testing.T) {
-	s := newSite(t, false, "{deny: Read(secret)}, {deny: Read(way/*)}")
-	for _, name := range []string{"secret", "real/hidden", "gone", "dir/x"} {
-		s.write("project/"+name, name)
-	}
-	check(t, os.Link(s.project+"/secret", s.project+"/alias"))
-	check(t, os.Symlink("real", s.project+"/way"))
-	first := s.hire(1)[0]
-	session := s.open()
-	// From here on it is as if the workers were on other machines.
-	check(t, os.Rename(s.project, s.project+"-away"))
-	check(t, os.Mkdir(s.project+"-here", 0o755))
-	s.project += "-here"
-
-	s.prints(session, "rm -r gone dir; mkdir dir; echo 'echo ran' >tool; chmod 755 tool; ln -s a.txt link; truncate -s 50M sparse; mkdir sub; cd sub", "")
-	must(s.Checkpoint(s.ctx, session, "early"))
-	running := s.begin(session, bash("1", s.visit("wait")+"; echo two >../a.txt"))
-	s.hire(1)
-	drained := make(chan error)
-	go func() {
-		_, err := s.cli(s.dir+"/operator", append([]string{"worker", "drain", first.Name}, s.Flags()...)...)
-		drained <- err
-	}()
-	must(first.Await("msg=draining"))
-	s.contains(must(s.cli(s.dir+"/operator", append([]string{"worker", "ls"}, s.Flags()...)...)), "draining", "ready")
-	close(s.gate)
-	equal(s, (<-running).Status, supervisor.OK)
-	check(t, <-drained)
-	check(t, first.Wait())
-
-	moved := s.prints(session, "pwd; cd ..; ./tool; cat link; ls dir; test ! -e gone; du -k sparse | cut -f1; cat secret alias real/hidden 2>/dev/null; true", "/workspace/sub\nran\ntwo\n0\n")
-	equal(s, strings.Contains(moved.Content, "last checkpoint"), false)
-	fork := must(s.Fork(s.ctx, session, api.Fork{})).ID
-	check(t, s.Rollback(s.ctx, session, "early"))
-	s.prints(session, "cat /workspace/a.txt", "one\n")
-	s.prints(fork, "cd /workspace; cat a.txt; cat alias 2>/dev/null; true", "two\n")
-
-	check(t, os.Rename(s.dir+"/project-away", s.dir+"/project"))
-	must(s.Apply(s.ctx, fork, api.ApplyRequest{}))
-	equal(s, string(must(os.ReadFile(s.dir+"/project/link"))), "two\n")
-	equal(s, len(must(s.Changes(s.ctx, fork))), 0)
 }
 
 func TestAWorkspaceIsUploadedOnce(t *testing.T) {

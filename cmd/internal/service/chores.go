@@ -86,7 +86,15 @@ func (s *Service) suspendDue() {
 			continue
 		}
 		h.leaving = make(chan struct{})
-		s.chores.Go(func() { s.logFailure("suspend a session", s.suspend(h, why)) })
+		s.chores.Go(func() {
+			err := aboutSession(h.id, s.suspend(h, why))
+			s.logFailure("suspend a session", err)
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			if s.stopping.Err() != nil {
+				s.unsuspended = errors.Join(s.unsuspended, err)
+			}
+		})
 	}
 }
 
@@ -137,7 +145,7 @@ func (s *Service) suspendAll() (err error) {
 			suspending.Go(func() {
 				room <- struct{}{}
 				defer func() { <-room }()
-				failures[i] = s.suspend(s.seize(h.id), errStopping)
+				failures[i] = aboutSession(h.id, s.suspend(s.seize(h.id), errStopping))
 			})
 		}
 		suspending.Wait()

@@ -109,6 +109,8 @@ type Service struct {
 	calls    int
 	watched  map[*tokenWatch]bool
 	requests map[string]int // by the token's name
+	// unsuspended has the failures of the chores' suspensions since Stop began.
+	unsuspended error
 }
 
 // Open returns a Service, once it has taken note of the processes that died.
@@ -202,7 +204,11 @@ func (s *Service) Stop(ctx context.Context) error {
 		time.Sleep(10 * time.Millisecond)
 	}
 	err := s.suspendAll()
-	if s.chores.Wait(); s.fleet != nil {
+	s.chores.Wait()
+	if err = errors.Join(err, s.unsuspended); err == nil && s.IsWorker() {
+		err = s.handBack()
+	}
+	if s.fleet != nil {
 		err = errors.Join(err, s.fleet.ShareAudit(s.fleet.Life()))
 	}
 	return err

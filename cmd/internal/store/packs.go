@@ -37,3 +37,8 @@ func (s *Store) Claimed(ids []string, machine string) ([]string, error) {
 	return all(s.db, itself[string], `SELECT sessions.id FROM json_each(?) j JOIN sessions ON sessions.id = j.value JOIN packs ON session = sessions.id
 		WHERE machine = ? OR holder != '' ORDER BY 1`, asJSON(&ids), machine)
 }
+
+// Ahead returns the sessions whose files on a machine are newer than their last copy.
+func (s *Store) Ahead(machine string) ([]string, error) {
+	return all(s.db, itself[string], `SELECT session FROM packs WHERE machine = ? AND ahead ORDER BY 1`, machine)
+}
