@@ -73,7 +73,7 @@ func Run(plan *wire.Boot, rights int, connected func() error, next func() (*wire
 			step{"drop capabilities", b.dropCapabilities},
 			step{"filter the agent's system calls", func() error { return filterAgent(plan.AgentFilter) }},
 			// Last, since the Go runtime reaches its other threads by a signal.
-			step{"ignore signals", resetSignals},
+			step{"ignore signals", spawn.IgnoreSignals},
 		)
 	}
 	if err != nil {

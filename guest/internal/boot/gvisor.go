@@ -14,8 +14,8 @@ func InGVisor(plan *wire.Boot) (*spawn.Spawner, error) {
 	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
 		return nil, fmt.Errorf("protect the agent: %w", err)
 	}
-	if err := resetSignals(); err != nil {
-		return nil, fmt.Errorf("reset signals: %w", err)
+	if err := spawn.IgnoreSignals(); err != nil {
+		return nil, fmt.Errorf("ignore signals: %w", err)
 	}
 	spawner := spawn.New(plan.Workload, nil, -1)
 	spawner.Unassisted = true

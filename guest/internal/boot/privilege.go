@@ -89,21 +89,3 @@ func filterAgent(program []byte) error {
 	}
 	return nil
 }
-
-// resetSignals removes the Go runtime's handlers. The kernel drops a signal
-// sent to PID 1 unless it has a handler, whereas the runtime would take a
-// forged SIGSEGV for a crash. Children inherit the clean state too. SIGURG
-// stays for the scheduler, which tolerates strays.
-func resetSignals() error {
-	var defaultAction [4]uint64
-	for sig := unix.Signal(1); sig <= 64; sig++ {
-		if sig == unix.SIGKILL || sig == unix.SIGSTOP || sig == unix.SIGURG {
-			continue
-		}
-		_, _, errno := unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(sig), uintptr(unsafe.Pointer(&defaultAction)), 0, 8, 0, 0)
-		if errno != 0 {
-			return errno
-		}
-	}
-	return nil
-}

@@ -36,8 +36,7 @@ func (s *Spawner) confine(p *plan, c Command, status int) {
 	s.pin(p)
 	p.dropCapabilities(s.workload)
 	p.add("set no_new_privs", unix.SYS_PRCTL, unix.PR_SET_NO_NEW_PRIVS, 1)
-	p.add("reset SIGURG", unix.SYS_RT_SIGACTION, uintptr(unix.SIGURG), address(p, new([4]uint64)), 0, 8)
-	p.add("unblock signals", unix.SYS_RT_SIGPROCMASK, unix.SIG_SETMASK, address(p, new(uint64)), 0, 8)
+	p.resetSignals()
 	if s.Unassisted {
 		p.add("load the seccomp filter", unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, 0, address(p, Program(s.workload.Filter)))
 	} else {

@@ -70,7 +70,7 @@ func (s *Spawner) Fork(c Command) (*Child, error) {
 		return nil, err
 	}
 	defer unix.Close(sockets[1])
-	p, rest := &plan{steps: make([]step, 0, 96)}, new([]step)
+	p, rest := &plan{steps: make([]step, 0, 160)}, new([]step)
 	defer p.pinned.Unpin()
 	if s.confine(p, c, sockets[1]); c.Hold == nil {
 		p.exec(c)
