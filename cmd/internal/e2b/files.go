@@ -111,8 +111,6 @@ func (f *front) upload(w http.ResponseWriter, r *http.Request, v visit) (err err
 	})
 	if err = cmp.Or(httpapi.BodyFailure(w), err); err == nil {
 		reply(w, http.StatusOK, all)
-	} else if r.Context().Err() == nil {
-		_, _ = io.Copy(io.Discard, r.Body) // The SDKs send it all before they read, and would see only a broken pipe.
 	}
 	return err
 }

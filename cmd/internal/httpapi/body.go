@@ -85,7 +85,7 @@ func (b *body) Read(p []byte) (n int, err error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.credit = min(b.credit-time.Since(start)+time.Duration(n)*time.Second/slowestRate, longestPause)
-	if !b.streamed.Load() && !b.finished {
+	if !b.streamed.Load() {
 		b.buffered += int64(n)
 		if b.server.buffered.Add(int64(n)) > maxBuffered && b.buffered > smallBody {
 			b.failure = service.Refuse(api.Busy, "the server is holding as many large requests as it can; try again")
@@ -109,11 +109,20 @@ func (b *body) Read(p []byte) (n int, err error) {
 // Close leaves it to net/http, whose own would first wait for the rest.
 func (b *body) Close() error { return nil }
 
+// forget says that neither what was read nor the rest is kept in memory.
+func (b *body) forget() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.streamed.Store(true)
+	b.server.buffered.Add(-b.buffered)
+	b.buffered = 0
+}
+
 func (b *body) finish() {
+	b.forget()
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.finished = true
-	b.server.buffered.Add(-b.buffered)
 	if !b.whole.Load() {
 		_ = b.control.SetReadDeadline(time.Now().Add(time.Second)) // It bounds net/http's wait for the rest.
 	}

@@ -32,6 +32,9 @@ type exchange struct {
 	control *http.ResponseController
 	body    *body
 	status  int
+	// early says that the answer began before the body had ended.
+	early bool
+	held  []byte
 	// route is the pattern that matched, and fault is the detail of a problem that is the server's.
 	route, caller, fault string
 }
@@ -45,15 +48,20 @@ func (e *exchange) WriteHeader(status int) {
 	if status >= http.StatusOK || status == http.StatusSwitchingProtocols {
 		e.status = status
 		// Otherwise the answer would wait for the rest of the body.
-		if e.body != nil && !e.body.whole.Load() {
+		if e.early = e.body != nil && !e.body.whole.Load(); e.early {
 			e.Header().Set("Connection", "close")
 		}
 	}
-	e.ResponseWriter.WriteHeader(status)
+	if !e.holding() {
+		e.ResponseWriter.WriteHeader(status)
+	}
 }
 
 func (e *exchange) Write(p []byte) (int, error) {
-	e.WriteHeader(http.StatusOK)
+	if e.WriteHeader(http.StatusOK); e.holding() {
+		e.held = append(e.held, p...)
+		return len(p), nil
+	}
 	_ = e.control.SetWriteDeadline(time.Now().Add(writePatience)) // The write fails too.
 	return e.ResponseWriter.Write(p)
 }
@@ -62,7 +70,9 @@ func (e *exchange) Write(p []byte) (int, error) {
 func (e *exchange) Flush() { _ = e.FlushError() }
 
 func (e *exchange) FlushError() error {
-	e.WriteHeader(http.StatusOK)
+	if e.WriteHeader(http.StatusOK); e.holding() {
+		return nil
+	}
 	return errors.Join(e.control.SetWriteDeadline(time.Now().Add(writePatience)), e.control.Flush())
 }
 
@@ -118,6 +128,7 @@ func (s *Server) observe(next http.HandlerFunc) http.HandlerFunc {
 			if cause != nil {
 				panic(http.ErrAbortHandler)
 			}
+			e.refuse()
 		}()
 		next(e, r)
 	}

@@ -2,6 +2,7 @@ package httpapi
 
 import (
 	"bufio"
+	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -17,8 +18,13 @@ func (r *running) raw(text string) response {
 	defer conn.Close()
 	check(r.T, conn.SetDeadline(time.Now().Add(patience)))
 	go io.WriteString(conn, text) //nolint:errcheck // The server may answer before it has read all.
+	return readResponse(r.T, conn)
+}
+
+func readResponse(t *testing.T, conn net.Conn) response {
+	t.Helper()
 	resp, err := http.ReadResponse(bufio.NewReader(conn), nil)
-	check(r.T, err)
+	check(t, err)
 	defer resp.Body.Close()
 	return response{resp.StatusCode, resp.Header, string(must(io.ReadAll(resp.Body)))}
 }
@@ -62,6 +68,30 @@ func TestBadRequestsAreToldWhy(t *testing.T) {
 		r.isProblem(r.raw(head(route)+"Transfer-Encoding: chunked\r\n\r\nzz\r\n"), 400, "broken")
 	}
 	equal(t, r.raw(head("GET /v1/info")+"Filler: "+strings.Repeat("x", 100<<10)+"\r\n\r\n").status, http.StatusRequestHeaderFieldsTooLarge)
+}
+
+// Many clients read nothing until they have sent all, and give up if they cannot.
+func TestARefusalReachesAClientThatIsStillSending(t *testing.T) {
+	r := newSite(t, "rules: [{deny: Edit(locked)}]").start()
+	at := "/v1/sessions/" + r.open()
+	for _, c := range []struct {
+		head   string
+		status int
+		says   string
+	}{
+		{head("PUT " + at + "/files?path=locked"), 403, "locked"},
+		{head("PUT /v1/sessions/none/files?path=a"), 404, "no session"},
+		{head("POST /v1/sessions"), 413, "MiB"},
+		{"POST /v1/sessions HTTP/1.1\r\nHost: localhost\r\n", 401, "token"},
+	} {
+		const size = 32 << 20
+		conn := must(net.Dial("tcp", strings.TrimPrefix(r.url, "http://")))
+		defer conn.Close()
+		check(t, conn.SetDeadline(time.Now().Add(patience)))
+		must(fmt.Fprintf(conn, "%sContent-Length: %d\r\n\r\n", c.head, size))
+		must(conn.Write(make([]byte, size)))
+		r.isProblem(readResponse(t, conn), c.status, c.says)
+	}
 }
 
 func TestSlowRequestsGet408(t *testing.T) {
