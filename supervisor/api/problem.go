@@ -35,6 +35,14 @@ const (
 	Internal Code = "internal"
 )
 
+// These reasons stand beside those of published artifacts. More may be added.
+const (
+	// Moving is for a session that is Busy while it passes from one process to another.
+	Moving published.Reason = "moving"
+	// NoFiles is for a session that is Gone but for its record, and can only be removed.
+	NoFiles published.Reason = "no_files"
+)
+
 // A Problem is an error as the server reports it, in the form of RFC 9457.
 type Problem struct {
 	Status int    `json:"status"`
@@ -45,7 +53,7 @@ type Problem struct {
 	Paths []string `json:"paths,omitempty"`
 	// Result is that of an upload or a download that failed.
 	Result *supervisor.Result `json:"result,omitempty"`
-	// Reason says more about what was refused of a published artifact.
+	// Reason tells apart some Problems of one Code.
 	Reason published.Reason `json:"reason,omitempty"`
 }
 

@@ -48,7 +48,7 @@ func check(t *testing.T, err error) {
 // pair joins two processes' worth to a new fleet.
 func pair(t *testing.T) (a, b *Node) {
 	t.Parallel()
-	a = join(t, newID())
+	a = join(t, service.NewID())
 	return a, join(t, a.name)
 }
 
@@ -172,7 +172,7 @@ func TestASweepFreesAFullFleet(t *testing.T) {
 		t.Fatalf("more than fits gave %v", err)
 	}
 	for size := chunkSize; size > 0; {
-		if _, err := a.contents.add(ctx, message(a.subject("contents", "filler", newID()), make([]byte, size-1))); err != nil {
+		if _, err := a.contents.add(ctx, message(a.subject("contents", "filler", service.NewID()), make([]byte, size-1))); err != nil {
 			size /= 2
 		}
 	}

@@ -8,6 +8,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/cordon-run/cordon/cmd/internal/service"
 )
 
 // A follower reads a stream in order, through one consumer after another.
@@ -52,7 +54,7 @@ func (s stream) follow(ctx context.Context, take func(seq uint64, m jetstream.Ms
 func (f *follower) open(ctx context.Context) (messages jetstream.MessagesContext, err error) {
 	err = patiently(ctx, func(ctx context.Context) error {
 		consumer, err := f.CreateConsumer(ctx, jetstream.ConsumerConfig{
-			Name: newID(), FilterSubjects: f.subjects, DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: f.after + 1,
+			Name: service.NewID(), FilterSubjects: f.subjects, DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: f.after + 1,
 			AckPolicy: jetstream.AckNonePolicy, Replicas: 1, MemoryStorage: true, InactiveThreshold: time.Minute,
 		})
 		if err == nil {

@@ -6,7 +6,6 @@ package fleet
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -74,7 +73,7 @@ func Join(ctx context.Context, o Options) (_ *Node, err error) {
 	if !regexp.MustCompile(`^[a-z0-9][a-z0-9-]{0,31}$`).MatchString(o.Name) {
 		return nil, fmt.Errorf("%.100q cannot name a fleet: use up to 32 small letters, digits and dashes", o.Name)
 	}
-	n := &Node{id: newID(), name: o.Name, log: cmp.Or(o.Log, slog.New(slog.DiscardHandler))}
+	n := &Node{id: service.NewID(), name: o.Name, log: cmp.Or(o.Log, slog.New(slog.DiscardHandler))}
 	if n.nats, err = n.connect(o); err != nil {
 		return nil, explainContact(o.URL, err)
 	}
@@ -92,8 +91,6 @@ func Join(ctx context.Context, o Options) (_ *Node, err error) {
 	}
 	return n, nil
 }
-
-func newID() string { return strings.ToLower(rand.Text()[:12]) }
 
 func (n *Node) connect(o Options) (*nats.Conn, error) {
 	options := []nats.Option{

@@ -10,6 +10,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/cordon-run/cordon/cmd/internal/service"
 	"github.com/cordon-run/cordon/cmd/internal/store"
 )
 
@@ -110,7 +111,7 @@ func (s stream) add(ctx context.Context, m *nats.Msg, options ...jetstream.Publi
 
 // addAfter stores a message, once, if after is still the newest that among matches. Otherwise the error is store.ErrOvertaken.
 func (s stream) addAfter(ctx context.Context, m *nats.Msg, among string, after uint64) (uint64, error) {
-	write := newID()
+	write := service.NewID()
 	m.Header.Set(writerHeader, write)
 	seq, err := s.add(ctx, m, jetstream.WithExpectLastSequenceForSubject(after, among))
 	if refusal, ok := errors.AsType[*jetstream.APIError](err); !ok || refusal.ErrorCode != jetstream.JSErrCodeStreamWrongLastSequence {

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+
+	"github.com/cordon-run/cordon/cmd/internal/service"
 )
 
 // tunnels are a Node's connections to and from others. Each end hears at tunnel.NODE.TUNNEL.
@@ -32,7 +34,7 @@ func (n *Node) openTunnels() error {
 		DialContext: func(_ context.Context, _, address string) (net.Conn, error) {
 			id, _, _ := strings.Cut(address, ":")
 			// The other end's name differs, so that a Node can dial itself.
-			name := newID()
+			name := service.NewID()
 			return n.newTunnel(name, n.subject("tunnel", id, name+"-"))
 		},
 	}

@@ -102,7 +102,7 @@ func (s *session) changed(ctx context.Context) (changed bool) {
 		changed = len(checkpoints) > 0
 		return err
 	})
-	return changed || err != nil && !service.HasNoFiles(err)
+	return changed || err != nil && !service.HasReason(err, api.NoFiles)
 }
 
 // handBack removes a session that no one needs, and gives any other the usual terms.

@@ -113,17 +113,8 @@ func printLinks(home string) error {
 
 // askForLink returns nothing for a process that has died, or is no server.
 func askForLink(socket string) string {
-	client := http.Client{Timeout: 30 * time.Second, Transport: &http.Transport{DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
-		return new(net.Dialer).DialContext(ctx, "unix", socket)
-	}}}
-	resp, err := client.Post("http://localhost"+linkPath, "", nil)
-	if err != nil {
-		return ""
-	}
-	defer resp.Body.Close()
-	text, err := io.ReadAll(resp.Body)
-	if err != nil || resp.StatusCode != http.StatusOK {
-		return ""
-	}
-	return string(text)
+	ctx, cancel := context.WithTimeout(context.Background(), 30*time.Second)
+	defer cancel()
+	link, _ := service.Ask(ctx, socket, linkPath) // It is then empty.
+	return link
 }

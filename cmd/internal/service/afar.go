@@ -51,7 +51,7 @@ func (s *Service) doAfar(ctx context.Context, c Caller, ref string, call supervi
 	}
 	lasting := call.ID != ""
 	if !lasting && !call.DryRun {
-		call.ID = "call_" + newID()
+		call.ID = "call_" + NewID()
 	}
 	digest, err := digestOf(call)
 	if err != nil {
@@ -66,7 +66,7 @@ func (s *Service) doAfar(ctx context.Context, c Caller, ref string, call supervi
 		}
 		if err == nil {
 			result, err = s.doAt(ctx, peer, record.ID, call, wait, lasting)
-			if sent = sent || Is(err, api.Unavailable); Is(err, api.Unavailable) || Is(err, api.Stopping) || isElsewhere(err) {
+			if sent = sent || Is(err, api.Unavailable); Is(err, api.Unavailable) || Is(err, api.Stopping) || HasReason(err, api.Moving) {
 				// The time that it ran for is not spent on waiting.
 				if _, missing := s.store.Call(record.ID, call.ID); missing == nil {
 					deadline = time.Now().Add(moveTime)
@@ -82,10 +82,6 @@ func (s *Service) doAfar(ctx context.Context, c Caller, ref string, call supervi
 		}
 		return result, err
 	}
-}
-
-func isElsewhere(err error) bool {
-	return Is(err, api.Busy) && ProblemOf(err).Detail == errElsewhere.Detail
 }
 
 func (s *Service) doAt(ctx context.Context, worker *Peer, session string, call supervisor.Call, wait time.Duration, lasting bool) (supervisor.Result, error) {

@@ -83,7 +83,7 @@ func (s *Service) ask(ctx context.Context, h *held, digest string, question api.
 	s.mu.Unlock()
 	question.Session, question.State = h.id, supervisor.Pending
 	for {
-		question.ID, question.CreatedAt = "ap_"+newID(), store.Now()
+		question.ID, question.CreatedAt = "ap_"+NewID(), store.Now()
 		question.ExpiresAt = question.CreatedAt.Add(timeout)
 		a, err := s.store.Ask(digest, question)
 		if errors.Is(err, store.ErrTooMany) {

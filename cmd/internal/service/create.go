@@ -260,9 +260,4 @@ func (s *Service) explainOpening(ctx context.Context, otherwise api.Code, err er
 	return classify(otherwise, err)
 }
 
-var errNoFiles = Refuse(api.Gone, "the session's files are gone, as after a removal that was cut short; remove it")
-
-// HasNoFiles reports the error of a session of which only the record is left.
-func HasNoFiles(err error) bool {
-	return Is(err, api.Gone) && ProblemOf(err).Detail == errNoFiles.Detail
-}
+var errNoFiles = because(api.NoFiles, Refuse(api.Gone, "the session's files are gone, as after a removal that was cut short; remove it"))

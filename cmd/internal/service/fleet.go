@@ -122,9 +122,8 @@ func (s *Service) openReplica(ctx context.Context) (err error) {
 	if err := errors.Join(f.Feed(ctx, s.IsFront(), s.store.Take), f.OfferAudit(ctx, f.Self.Machine, log)); err != nil {
 		return err
 	}
-	if base := s.base(); s.IsFront() {
-		base.PolicyFile = ""
-		if f.Self.Flags = versionOf([]byte(encoded(store.Recipe{Base: base, Shares: s.config.Serving.Shares}))); !s.frontsAgree() {
+	if s.IsFront() {
+		if f.Self.Flags = s.flagsDigest(); !s.frontsAgree() {
 			s.log.Warn("another front has other flags for sessions; those that are open keep theirs until all fronts agree")
 		}
 	}

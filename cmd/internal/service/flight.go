@@ -56,7 +56,7 @@ func (s *Service) perform(ctx context.Context, c Caller, ref string, o order) (s
 	lasting := o.id != ""
 	o.limits = s.limitsFor(c)
 	if !lasting {
-		o.id = "call_" + newID()
+		o.id = "call_" + NewID()
 	}
 	record, here := s.atHand(c, ref)
 	if !here {

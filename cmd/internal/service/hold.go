@@ -18,7 +18,7 @@ var (
 	errRemoved   = Refuse(api.NotFound, "the session was removed")
 )
 
-var errElsewhere = Refuse(api.Busy, "another process of Cordon's is opening or closing the session; try again")
+var errElsewhere = because(api.Moving, Refuse(api.Busy, "another process of Cordon's is opening or closing the session; try again"))
 
 // A held is a session that this process has open, or is opening or letting go.
 type held struct {

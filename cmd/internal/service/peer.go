@@ -1,9 +1,11 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
+	"io"
 	"net"
 	"net/http"
 	"strconv"
@@ -32,13 +34,38 @@ func (s *Service) peer(id string, c *Caller) *Peer {
 	if s.fleet != nil {
 		return &Peer{id, s.fleet.Transport(), c, s.fleet}
 	}
-	return &Peer{id: "localhost", caller: c, transport: &http.Transport{DisableKeepAlives: true, DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
-		conn, err := new(net.Dialer).DialContext(ctx, "unix", s.presence.socket(id))
+	return &Peer{id: "localhost", caller: c, transport: socketTransport(s.presence.socket(id), errElsewhere)}
+}
+
+// socketTransport reaches a private socket. absent, unless it is nil, is its error if no one listens.
+func socketTransport(socket string, absent error) http.RoundTripper {
+	return &http.Transport{DisableKeepAlives: true, DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
+		conn, err := new(net.Dialer).DialContext(ctx, "unix", socket)
 		if err != nil {
-			return nil, errElsewhere
+			return nil, cmp.Or(absent, err)
 		}
 		return conn, nil
-	}}}
+	}}
+}
+
+// Ask posts nothing to a route of a private socket, and returns the answer.
+func Ask(ctx context.Context, socket, path string) (string, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://localhost"+path, nil)
+	if err != nil {
+		return "", err
+	}
+	response, err := socketTransport(socket, nil).RoundTrip(request)
+	if err != nil {
+		return "", err
+	}
+	defer response.Body.Close()
+	text, err := io.ReadAll(response.Body)
+	if err != nil {
+		return "", err
+	} else if response.StatusCode != http.StatusOK {
+		return "", errors.New(string(text))
+	}
+	return string(text), nil
 }
 
 // RoundTrip takes no notice of the URL's scheme and host.

@@ -46,7 +46,8 @@ func announce(dir string, name func() string) (_ *presence, err error) {
 	}
 }
 
-func newID() string { return strings.ToLower(rand.Text()[:12]) }
+// NewID is for what needs a name that is unique, but no secret.
+func NewID() string { return strings.ToLower(rand.Text()[:12]) }
 
 // path goes by way of the descriptor, since a socket's must be short.
 func (p *presence) path(name string) string {

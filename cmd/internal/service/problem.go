@@ -52,9 +52,7 @@ func classify(code api.Code, err error) *api.Problem {
 	}
 	if refusal, ok := errors.AsType[*published.Refusal](err); ok {
 		codes := map[published.Reason]api.Code{published.Missing: api.NotFound, published.Invalid: api.Invalid, published.TooLarge: api.TooLarge}
-		problem := Refuse(cmp.Or(codes[refusal.Reason], api.Conflict), "%v", err)
-		problem.Reason = refusal.Reason
-		return problem
+		return because(refusal.Reason, Refuse(cmp.Or(codes[refusal.Reason], api.Conflict), "%v", err))
 	}
 	return Refuse(code, "%v", err)
 }
@@ -63,6 +61,17 @@ func classify(code api.Code, err error) *api.Problem {
 func Is(err error, code api.Code) bool {
 	problem, ok := errors.AsType[*api.Problem](err)
 	return ok && problem.Code == code
+}
+
+func because(reason published.Reason, p *api.Problem) *api.Problem {
+	p.Reason = reason
+	return p
+}
+
+// HasReason reports whether err is a Problem with this reason.
+func HasReason(err error, reason published.Reason) bool {
+	problem, ok := errors.AsType[*api.Problem](err)
+	return ok && problem.Reason == reason
 }
 
 var errStopping = Refuse(api.Stopping, "the server is stopping; send the request again once it is back")

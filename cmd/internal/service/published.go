@@ -76,7 +76,7 @@ func (s *Service) publish(c Caller, by published.Author, id string, d published.
 	if err := discuss.CheckName(d.Name); err != nil {
 		return published.Artifact{}, err
 	}
-	return s.store.AddPublished(published.Artifact{ID: newID(), Name: d.Name, Owner: c.sight(), Editable: !d.ReadOnly, CreatedAt: store.Now()}, add)
+	return s.store.AddPublished(published.Artifact{ID: NewID(), Name: d.Name, Owner: c.sight(), Editable: !d.ReadOnly, CreatedAt: store.Now()}, add)
 }
 
 func (s *Service) checkUse(c Caller, isNew bool, size int) error {

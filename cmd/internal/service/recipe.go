@@ -94,9 +94,19 @@ func (s *Service) current(r store.Recipe) store.Recipe {
 // localized has a member's own ways to the policy and to the tiers. The rest of a fleet's recipe is a front's.
 func (s *Service) localized(r store.Recipe) store.Recipe {
 	if s.fleet != nil {
-		r.Base.PolicyFile, r.Base.Machine = s.config.Serving.Base.PolicyFile, s.config.Serving.Base.Machine
+		return withWays(r, s.config.Serving.Base)
 	}
 	return r
+}
+
+func withWays(r store.Recipe, own spec.Session) store.Recipe {
+	r.Base.PolicyFile, r.Base.Machine = own.PolicyFile, own.Machine
+	return r
+}
+
+// flagsDigest stands for all that a front puts into a recipe and a worker heeds.
+func (s *Service) flagsDigest() string {
+	return versionOf([]byte(encoded(withWays(s.current(store.Recipe{Asked: new(spec.Session)}), spec.Session{}))))
 }
 
 // sameRecipe compares them as they are stored.

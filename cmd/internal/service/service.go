@@ -149,7 +149,7 @@ func Open(c Config) (_ *Service, err error) {
 }
 
 func (s *Service) openStore() (err error) {
-	id := newID
+	id := NewID
 	if m := s.config.Fleet; m != nil {
 		s.fleet, id = &member{Membership: *m}, m.ID
 	}
