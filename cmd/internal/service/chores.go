@@ -86,15 +86,7 @@ func (s *Service) suspendDue() {
 			continue
 		}
 		h.leaving = make(chan struct{})
-		s.chores.Go(func() {
-			err := aboutSession(h.id, s.suspend(h, why))
-			s.logFailure("suspend a session", err)
-			s.mu.Lock()
-			defer s.mu.Unlock()
-			if s.stopping.Err() != nil {
-				s.unsuspended = errors.Join(s.unsuspended, err)
-			}
-		})
+		s.chores.Go(func() { s.logFailure("suspend a session", s.suspend(h, why)) })
 	}
 }
 
@@ -145,7 +137,7 @@ func (s *Service) suspendAll() (err error) {
 			suspending.Go(func() {
 				room <- struct{}{}
 				defer func() { <-room }()
-				failures[i] = aboutSession(h.id, s.suspend(s.seize(h.id), errStopping))
+				failures[i] = s.suspend(s.seize(h.id), errStopping)
 			})
 		}
 		suspending.Wait()
