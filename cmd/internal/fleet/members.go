@@ -145,7 +145,11 @@ func (n *Node) Alive(id string) bool {
 }
 
 // Dismiss declares a member dead that is known to be, as by its successor on the same machine.
-func (n *Node) Dismiss(ctx context.Context, id string) error {
+// A failure says that it stopped with that, and did not die.
+func (n *Node) Dismiss(ctx context.Context, id string, failure error) error {
+	if failure != nil {
+		return n.dismiss(ctx, id, farewell(failure))
+	}
 	return n.dismiss(ctx, id, nats.Header{})
 }
 

@@ -80,8 +80,16 @@ func (p *Presence) Beat() error {
 	return err
 }
 
-// farewellHeader marks a member that left by itself. It has, quoted, what went wrong as it did.
+// farewellHeader marks a member that did not die. It has, quoted, what went wrong as it stopped.
 const farewellHeader = "Cordon-Farewell"
+
+func farewell(failure error) nats.Header {
+	var said string
+	if failure != nil {
+		said = failure.Error()
+	}
+	return nats.Header{farewellHeader: {fmt.Sprintf("%+.2000q", said)}}
+}
 
 // Leave tells the others that they need not wait for it, and what went wrong as it stopped, if anything.
 func (p *Presence) Leave(failure error) error {
@@ -91,14 +99,10 @@ func (p *Presence) Leave(failure error) error {
 	p.left = true
 	ctx, cancel := context.WithTimeout(p.node.ended, tryTime)
 	defer cancel()
-	var said string
-	if failure != nil {
-		said = failure.Error()
-	}
-	return p.node.dismiss(ctx, p.node.id, nats.Header{farewellHeader: {fmt.Sprintf("%+.2000q", said)}})
+	return p.node.dismiss(ctx, p.node.id, farewell(failure))
 }
 
-// Farewell returns what a member that is gone said to Leave. left is false for one that died.
+// Farewell returns what went wrong as a member stopped. left is false for one that died.
 func (n *Node) Farewell(ctx context.Context, id string) (failure string, left bool, err error) {
 	last, err := n.roll.last(ctx, n.memberSubject(id))
 	if last == nil || last.Header.Get(farewellHeader) == "" {

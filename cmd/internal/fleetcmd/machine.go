@@ -77,10 +77,10 @@ func lockFile(path, holder string) (*os.File, error) {
 
 // succeed declares the last life dead. Its sandboxes have ended with it, so its sessions need not wait for a verdict.
 // The node must be a member by now, or they would move away from their files.
-func (s seat) succeed(ctx context.Context, node *fleet.Node) error {
+func (s seat) succeed(ctx context.Context, node *fleet.Node, failure error) error {
 	last, err := io.ReadAll(io.NewSectionReader(s.file, 0, 64))
 	if err == nil && len(last) > 0 {
-		err = node.Dismiss(ctx, string(last))
+		err = node.Dismiss(ctx, string(last), failure)
 	}
 	if err == nil { // All ids have one length.
 		_, err = s.file.WriteAt([]byte(node.ID()), 0)

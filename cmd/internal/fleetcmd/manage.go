@@ -114,7 +114,7 @@ func drain(ctx context.Context, node *fleet.Node, id string) error {
 	case !left:
 		return errors.New("the worker died or was cut off before it had handed its sessions back; drain it again once it is back")
 	case failure != "":
-		return fmt.Errorf("the worker could not hand all back, and so stays in the fleet; drain it again once this is mended: %s", failure)
+		return fmt.Errorf("the worker could not hand all back; keep its machine, and drain it again once this is mended: %s", failure)
 	}
 	return nil
 }

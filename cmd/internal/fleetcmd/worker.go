@@ -37,10 +37,11 @@ func (w *workerFlags) work(ctx context.Context, log *slog.Logger) error {
 		return err
 	}
 	self.Worker = true
+	var undrained error
 	for joined := false; ; {
 		node, err := fleet.Join(ctx, optionsOf(w.fleet, log))
 		if err == nil {
-			joined, err = true, w.live(ctx, node, place, self, log)
+			joined, err = true, w.live(ctx, node, place, self, &undrained, log)
 			node.Close()
 		}
 		// At the start, only a front that is slower is waited for.
@@ -50,13 +51,15 @@ func (w *workerFlags) work(ctx context.Context, log *slog.Logger) error {
 		log.Warn("not in the fleet; trying again", "error", err)
 		select {
 		case <-ctx.Done():
-			return nil
+			return undrained
 		case <-time.After(time.Second):
 		}
 	}
 }
 
-func (w *workerFlags) live(ctx context.Context, node *fleet.Node, place seat, self service.Member, log *slog.Logger) error {
+// live leaves the failure of a drain in undrained. The next life reports it, once that is
+// a member: until then the fleet keeps waiting for this machine, and moves no session.
+func (w *workerFlags) live(process context.Context, node *fleet.Node, place seat, self service.Member, undrained *error, log *slog.Logger) error {
 	svc, err := service.Open(service.Config{
 		Supervisor: func(m spec.Machine) (*supervisor.Supervisor, error) {
 			return cli.NewPooled(m, w.poolMemory, self.Tiers...)
@@ -68,7 +71,7 @@ func (w *workerFlags) live(ctx context.Context, node *fleet.Node, place seat, se
 	if err != nil {
 		return err
 	}
-	ctx, drain := context.WithCancel(ctx)
+	ctx, drain := context.WithCancel(process)
 	defer drain()
 	server := httpapi.New(svc, httpapi.Options{
 		Version: cli.Version(), Log: log,
@@ -83,12 +86,13 @@ func (w *workerFlags) live(ctx context.Context, node *fleet.Node, place seat, se
 		return m
 	})
 	if err == nil {
-		err = place.succeed(ctx, node)
+		err = place.succeed(ctx, node, *undrained)
 	}
 	if err != nil {
 		drain()
 		return errors.Join(err, server.Close(ctx))
 	}
+	*undrained = nil
 	log.Info("working", "name", self.Name, "id", node.ID(), "tiers", self.Tiers)
 
 	// A worker that is cut off stops its calls at once, and waits for nothing more from NATS.
@@ -107,6 +111,10 @@ func (w *workerFlags) live(ctx context.Context, node *fleet.Node, place seat, se
 	}
 	if err = server.Close(grace); presence.Lost.Err() != nil {
 		return fleet.ErrCutOff
+	}
+	if err != nil && process.Err() == nil {
+		*undrained = err
+		return err
 	}
 	if err = errors.Join(err, presence.Leave(err)); err == nil {
 		log.Info("drained")

@@ -8,6 +8,7 @@ import (
 
 	"github.com/cordon-run/cordon/supervisor"
 	"github.com/cordon-run/cordon/supervisor/api"
+	"github.com/cordon-run/cordon/vfs"
 )
 
 // drain returns once a worker has begun to. The channel yields the command's failure, with what it printed.
@@ -22,6 +23,14 @@ func (s *site) drain(worker *Member) <-chan error {
 	}()
 	must(worker.Await("msg=draining"))
 	return drained
+}
+
+func (s *site) listWorkers() string {
+	return must(s.cli(s.dir+"/operator", append([]string{"worker", "ls"}, s.Flags()...)...))
+}
+
+func (s *site) awaitDraining() {
+	s.eventually("the fleet knows of the drain", func() bool { return strings.Contains(s.listWorkers(), "draining") })
 }
 
 func TestADrainedWorkerHandsAllOver(t *testing.T) {
@@ -43,7 +52,8 @@ func TestADrainedWorkerHandsAllOver(t *testing.T) {
 	running := s.begin(session, bash("1", s.visit("wait")+"; echo two >../a.txt"))
 	s.hire(1)
 	drained := s.drain(first)
-	s.contains(must(s.cli(s.dir+"/operator", append([]string{"worker", "ls"}, s.Flags()...)...)), "draining", "ready")
+	s.awaitDraining()
+	s.eventually("the other is ready", func() bool { return strings.Contains(s.listWorkers(), "ready") })
 	close(s.gate)
 	equal(s, (<-running).Status, supervisor.OK)
 	check(t, <-drained)
@@ -62,45 +72,59 @@ func TestADrainedWorkerHandsAllOver(t *testing.T) {
 	equal(s, len(must(s.Changes(s.ctx, fork))), 0)
 }
 
-func TestADrainThatLeavesFilesBehindFails(t *testing.T) {
+func TestADrainThatFailsLosesNothing(t *testing.T) {
 	s := newSite(t, false, "")
 	s.Fronts(1, "--nats-storage", "4MiB", "--share-writable", s.project)
 	first := s.hire(1)[0]
 	idle, busy := s.open(), s.open()
 	s.prints(idle, "head -c 6M /dev/urandom >big", "")
 	running := s.begin(busy, bash("1", s.visit("wait")))
+	s.hire(1)
 	drained := s.drain(first)
 	must(first.Await("storage for files is full"))
+	// The other worker could take it now, but only from the older copy.
+	waiting := make(chan string)
+	go func() {
+		result, err := s.send(idle, bash("2", "wc -c <big"))
+		waiting <- fmt.Sprint(result.Content, err)
+	}()
+	s.awaitDraining()
 	close(s.gate)
 	equal(s, (<-running).Status, supervisor.OK)
 	s.contains(fmt.Sprint(<-drained), idle, "storage for files is full")
-	must(first.Await("(?s)msg=working.*msg=working"))
-	s.prints(idle, "wc -c <big", "6291456\n")
+	s.contains(<-waiting, "6291456\n")
 	s.contains(fmt.Sprint(first.Stop()), "exit status", "the session "+idle)
 
-	// Nothing is lost while no one has gone on from the older copy.
 	s.Fronts(1, "--nats-storage", "64MiB", "--share-writable", s.project)
 	check(t, first.Start())
 	must(first.Await("msg=working"))
 	check(t, <-s.drain(first))
-	s.hire(1)
 	s.prints(idle, "wc -c <big", "6291456\n")
 }
 
 func TestADrainIsNotDoneByAWorkersDeath(t *testing.T) {
 	s := newSite(t, false, "")
 	first := s.hire(1)[0]
-	session := s.open()
-	s.prints(session, "echo two >a.txt", "")
-	running := s.begin(session, bash("1", s.visit("wait")))
+	running := s.begin(s.open(), bash("1", s.visit("wait")))
 	drained := s.drain(first)
+	s.awaitDraining()
 	first.Kill()
 	check(t, first.Start()) // It declares its earlier life ended.
 	s.contains(fmt.Sprint(<-drained), "before it had handed its sessions back")
 	equal(s, (<-running).Status, supervisor.Error)
+}
 
+func TestADrainCopiesWhatAnEarlierLifeLeft(t *testing.T) {
+	s := newSite(t, false, "")
+	first := s.hire(1)[0]
+	session, gone := s.open(), s.open()
+	s.prints(session, "echo two >a.txt", "")
+	s.prints(gone, "true", "")
+	first.Kill()
+	check(t, vfs.RemoveAll(first.Home+"/kept/"+gone))
+	check(t, first.Start())
 	must(first.Await("msg=working"))
-	check(t, <-s.drain(first))
+	check(t, first.Stop())
 	s.hire(1)
 	s.prints(session, "cat a.txt", "two\n")
 }

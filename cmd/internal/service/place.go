@@ -46,11 +46,31 @@ func (s *Service) place(ctx context.Context, record store.Session, count bool) (
 		if err := s.fleet.SyncMembers(ctx); err != nil {
 			return "", err
 		}
+		if err := s.checkKeeper(w); err != nil {
+			return "", err
+		}
 	}
 	if id, err = s.choose(w, count); err != nil && s.fleet.SyncMembers(ctx) == nil {
 		id, err = s.choose(w, count)
 	}
 	return id, err
+}
+
+// checkKeeper is for a session whose newest files only one machine has. While that has a worker, the
+// session waits for it, as it would otherwise go on from an older copy.
+func (s *Service) checkKeeper(w wishes) (err error) {
+	for _, m := range s.fleet.Members() {
+		switch {
+		case !m.Worker || m.Machine != w.machine || w.tier != "" && !slices.Contains(m.Tiers, w.tier):
+		case m.Draining || m.Silent:
+			err = errElsewhere
+		case m.Trouble != "" || m.Sessions >= m.MaxSessions:
+			return s.busy("sessions", "only the worker %s has the session's newest files, and it cannot open it now: %s", m.Name, cmp.Or(m.Trouble, "it is full"))
+		default:
+			return nil
+		}
+	}
+	return err
 }
 
 func (s *Service) choose(w wishes, count bool) (string, error) {

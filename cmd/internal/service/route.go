@@ -2,6 +2,7 @@ package service
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -51,8 +52,9 @@ func (s *Service) Route(ctx context.Context, c Caller, ref string, need Need) (*
 		case need == IfHeld:
 			return nil, nil
 		default:
-			worker, err := s.place(ctx, record, true)
-			return s.peer(worker, &c), err
+			if worker, err := s.place(ctx, record, true); !errors.Is(err, errElsewhere) {
+				return s.peer(worker, &c), err
+			}
 		}
 		if time.Now().After(deadline) {
 			return nil, errElsewhere

@@ -109,8 +109,6 @@ type Service struct {
 	calls    int
 	watched  map[*tokenWatch]bool
 	requests map[string]int // by the token's name
-	// unsuspended has the failures of the chores' suspensions since Stop began.
-	unsuspended error
 }
 
 // Open returns a Service, once it has taken note of the processes that died.
@@ -204,8 +202,8 @@ func (s *Service) Stop(ctx context.Context) error {
 		time.Sleep(10 * time.Millisecond)
 	}
 	err := s.suspendAll()
-	s.chores.Wait()
-	if err = errors.Join(err, s.unsuspended); err == nil && s.IsWorker() {
+	if s.chores.Wait(); s.IsWorker() {
+		s.logFailure("suspend the sessions", err)
 		err = s.handBack()
 	}
 	if s.fleet != nil {
