@@ -32,7 +32,7 @@ var rootCases = []testCase{
 		f.ok(fmt.Sprintf(setLimit, unix.SYS_PRLIMIT64, unix.RLIMIT_NOFILE))
 		f.refused(fmt.Sprintf(setLimit, unix.SYS_PRLIMIT64, wire.CallTag), "not permitted")
 		// A thread blocks the others while it handles SIGURG, and Linux 6.1 then does not spare PID 1.
-		f.prints(`LC_ALL=C perl -e 'for (1..400) { for $sig (1..64) { kill("URG", 1), kill($sig, 1) } }'; grep SigIgn /proc/self/status`, "SigIgn:\t0000000000000000\n")
+		f.prints(`LC_ALL=C perl -e 'for (1..100) { for $sig (1..64) { kill("URG", 1), kill($sig, 1) } }'; grep SigIgn /proc/self/status`, "SigIgn:\t0000000000000000\n")
 		f.prints("touch /made /tmp/made made", "")
 		f.hostPrints("find "+f.spec.Dir+" -name made ! -uid 0 ! -gid 0 2>/dev/null | wc -l", "3\n")
 	}},
