@@ -10,4 +10,5 @@ cd "$(dirname "$0")/../.."
 
 parse_arguments "$@"
 build ./sandbox/namespace ./vfs
+seconds=2700
 run_machine scripts/lab/namespace-stages.sh
