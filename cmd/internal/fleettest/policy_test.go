@@ -3,8 +3,12 @@ package fleettest
 import (
 	"fmt"
 	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/cordon-run/cordon/supervisor"
 )
@@ -51,6 +55,28 @@ func TestASaveThatGoesBackCounts(t *testing.T) {
 		s.write("policy.yaml", text)
 		s.eventually("the save governs", func() bool { return s.fleetPolicy() == text })
 	}
+}
+
+func TestAnotherFrontsWriteToTheFileIsNoSave(t *testing.T) {
+	s := newSite(t, false, "")
+	check(t, s.fronts[1].Stop())
+	const older, newer = "version: 1\n", "version: 1\ndefault: deny\n"
+	folder := must(os.Open(s.dir))
+	defer folder.Close()
+	check(t, unix.Flock(int(folder.Fd()), unix.LOCK_EX))
+	check(t, s.SetPolicy(s.ctx, []byte(older), "*"))
+	s.eventually("the front waits to write its file", func() bool {
+		return slices.ContainsFunc(must(filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", s.fronts[0].cmd.Process.Pid))), func(fd string) bool {
+			opened, _ := os.Readlink(fd)
+			return opened == s.dir
+		})
+	})
+	s.write("policy.yaml", older)
+	check(t, unix.Flock(int(folder.Fd()), unix.LOCK_UN))
+
+	check(t, s.SetPolicy(s.ctx, []byte(newer), "*"))
+	s.eventually("the two agree", func() bool { return string(must(os.ReadFile(s.dir+"/policy.yaml"))) == s.fleetPolicy() })
+	equal(s, s.fleetPolicy(), newer)
 }
 
 func TestANamedPolicyGovernsOrIsRefused(t *testing.T) {

@@ -1,6 +1,7 @@
 package service
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"os"
@@ -138,10 +139,14 @@ func (s *Service) updateSource(was []byte) error {
 	}
 	defer unlock()
 	src := &s.fleet.source
+	if now, _ := readPolicyAt(src.path); !bytes.Equal(now, was) { // Another front had the lock, and has written it.
+		return nil
+	}
 	history, err := s.store.Policies(fleetPolicy)
 	if err != nil {
 		return err
 	}
+	before := src.seq
 	src.seq = history[0].Seq
 	known := indexOf(history, was)
 	if known == 0 || known < 0 && (was != nil || len(history) == 1 && history[0].Version == versionOf([]byte(noPolicy))) {
@@ -152,7 +157,9 @@ func (s *Service) updateSource(was []byte) error {
 		return err
 	}
 	if _, err := policy.ReplaceFile(src.path, was, text); errors.Is(err, policy.ErrChanged) {
-		return nil // The next round finds that edit.
+		// The next round finds that edit. If it is another front's, it must not pass for a save that goes back.
+		src.seq = before
+		return nil
 	} else if err != nil {
 		s.log.Warn("the fleet's policy has changed, and this file lags behind; saving it would undo that", "file", src.path, "error", err)
 		return nil
