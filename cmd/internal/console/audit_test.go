@@ -47,5 +47,7 @@ func TestTheAuditLogIsSearchedAndCharted(t *testing.T) {
 	tab.until(`(document.querySelector(".latency-chart").focus(), /calls?, Median/.test(document.activeElement.ariaValueText))`)
 	tab.sees(".latency-tip", "99th")
 	tab.shoot("latency")
+	// The tip is as wide as this where its span has two dates.
+	tab.until(`document.querySelector(".latency-tip").style.fontSize = "28px"`)
 	tab.fitsPhone()
 }
